@@ -1,0 +1,321 @@
+"""Enter the calls that matter, and pass over the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from launchlint import ir
+from launchlint.analysis import overloads, terms
+from launchlint.analysis.facts import Event
+from launchlint.analysis.frames import Bindings, Frame
+from launchlint.analysis.memory import is_vague
+from launchlint.analysis.state import join, join_all
+from launchlint.analysis.terms import Term
+from launchlint.analysis.values import (
+    Aggregate,
+    Closure,
+    FunctionValue,
+    Input,
+    Operand,
+    Place,
+    Pointer,
+    Reference,
+    Source,
+    Step,
+    as_place,
+    as_term,
+    scalars,
+)
+
+if TYPE_CHECKING:
+    from launchlint.analysis.machine import Machine
+
+_DEEPEST = 24
+
+
+class Calls:
+    def __init__(self, machine: Machine) -> None:
+        self._m = machine
+        self.running: list[ir.Function] = []
+
+    def call(self, call: ir.Call) -> Operand:
+        m = self._m
+        callee, span = call.callee, call.span
+        receiver = None
+        if isinstance(callee, ir.Member):
+            receiver = m.objects.holder(m.expressions.evaluate(callee.base), callee.name, span)
+        elif call.receiver is not None:
+            receiver = m.objects.holder(m.expressions.evaluate(call.receiver), "", span)
+        target = m.expressions.evaluate(callee) if not isinstance(callee, ir.Member) else None
+        arguments = m.expressions.arguments(call.arguments)
+        if not call.intact:
+            result = self.unknown(arguments)
+        elif isinstance(callee, ir.Member) and receiver:
+            result = m.objects.call_member(receiver, callee.name, arguments, span)
+        elif isinstance(target, FunctionValue) and call.virtual and receiver:
+            result = m.objects.call_virtual(receiver, target.name.name.rpartition("::")[2], arguments, span)
+        else:
+            assert target is not None
+            result = self.apply(target, arguments, span, receiver)
+        if isinstance(result, Term) and call.type.kind in (ir.Kind.POINTER, ir.Kind.RECORD):
+            return m.memory.convert(result, m.frame.resolve(call.type))
+        return result
+
+    def apply(
+        self, target: Operand, arguments: list[Operand], span: ir.Span, receiver: Reference | None = None
+    ) -> Operand:
+        m = self._m
+        value = m.memory.peek(target.place) if isinstance(target, Reference) else target
+        if isinstance(value, Closure):
+            return self.enter(value.function, arguments, span, closure=value)
+        if isinstance(value, FunctionValue):
+            return self._named(value, arguments, span, receiver)
+        result = m.objects.try_method(target, "operator()", arguments, span)
+        return self.unknown(arguments) if result is None else result
+
+    def _named(
+        self, value: FunctionValue, arguments: list[Operand], span: ir.Span, receiver: Reference | None
+    ) -> Operand:
+        m = self._m
+        functions = self.candidates(value.name.candidates, arguments)
+        if not functions:
+            return self.outside(value.name.name, arguments, span, receiver)
+        function = m.program.function(functions[0].key)
+        if receiver is None and function.owner and m.frame.this:
+            receiver = m.memory.target(m.frame.this, span)
+        result = self.enter(function, arguments, span, receiver, self.bindings(function, value))
+        return result if len(functions) == 1 else self._unsure(functions, result)
+
+    def _unsure(self, functions: list[ir.Function], result: Operand) -> Operand:
+        """The first of several overloads stood in for the real one."""
+        m = self._m
+        if any(m.summaries.of(m.program.function(each.key)).effects for each in functions):
+            m.doubt()
+        return terms.unknown(as_term(m.memory.peek(result.place) if isinstance(result, Reference) else result))
+
+    def candidates(self, keys: Sequence[str], arguments: Sequence[Operand]) -> list[ir.Function]:
+        functions = [self._m.program.signature(key) for key in keys]
+        if len(functions) == 1:
+            return functions if overloads.accepts(functions[0], len(arguments)) else []
+        return overloads.best(functions, [self._m.memory.type_of(each) for each in arguments])
+
+    def bindings(self, function: ir.Function, value: FunctionValue) -> Bindings:
+        m = self._m
+        if not function.template and not value.name.bound:
+            return dict(value.frame.bindings) if function.owner is None and "::" in function.name else {}
+        bound: Bindings = {name: Term(it) if isinstance(it, int) else it for name, it in value.name.bound}
+        types = [each for each in value.name.written if isinstance(each, ir.Type)]
+        type_names = [each.name for each in function.template if each.is_type]
+        if len(types) == len(type_names):  # Otherwise a built-in type may have been written, and left no trace.
+            for name, type in zip(type_names, types, strict=True):
+                bound.setdefault(name, value.frame.resolve(type))
+        expressions = [each for each in value.name.written if not isinstance(each, ir.Type)]
+        caller, m.frame = m.frame, value.frame
+        for i, parameter in enumerate(each for each in function.template if not each.is_type):
+            written = expressions[i] if i < len(expressions) else parameter.default
+            if parameter.name not in bound:
+                bound[parameter.name] = terms.unknown() if written is None else m.expressions.value(written)
+        m.frame = caller
+        return bound
+
+    def enter(
+        self,
+        function: ir.Function,
+        arguments: list[Operand],
+        span: ir.Span,
+        receiver: Reference | None = None,
+        bindings: Bindings | None = None,
+        closure: Closure | None = None,
+    ) -> Operand:
+        m = self._m
+        if function.body is None:
+            return self.outside(function.name, arguments, span, receiver, function)
+        if function in self.running or len(self.running) > _DEEPEST:
+            if function not in self.running and m.summaries.of(function).cuda:
+                m.cut_short("the depth of calls")
+            return self.unknown(arguments, receiver, function)
+        built_in = function.span.path == ir.BUILT_IN
+        if not (built_in or closure or m.is_watching or self._is_worth_entering(function, arguments)):
+            return self._pass_over(function, arguments, receiver)
+
+        frame = Frame(function, m.frame.calls, dict(bindings or {}))
+        if built_in:
+            frame.stands_at = m.site(span).span
+        else:
+            frame.calls += (Step(m.site(span).span, function.name),)
+        if closure:
+            frame.outer, frame.this, frame.bindings = closure.frame, closure.frame.this, dict(closure.frame.bindings)
+        elif function.owner:
+            frame.this = m.objects.this(receiver, function.owner, frame.bindings)
+        result = self.run(frame, arguments)
+        if isinstance(result, Reference):
+            origin = (receiver.origin, "item") if built_in and receiver and receiver.origin else result.origin
+            return Reference(result.place, result.type, span, origin)
+        return result
+
+    def _is_worth_entering(self, function: ir.Function, arguments: list[Operand]) -> bool:
+        summary = self._m.summaries.of(function)
+        return summary.effects or summary.is_small or any(isinstance(each, Closure) for each in arguments)
+
+    def run(self, frame: Frame, arguments: Sequence[Operand] | None) -> Operand:
+        """Run a function's body in a frame of its own. With no arguments, they are unknown."""
+        m, function = self._m, frame.function
+        assert function is not None and function.body is not None
+        for parameter, argument in zip(function.parameters, arguments or (), strict=False):
+            if not parameter.pack:
+                overloads.deduce(parameter.type, m.memory.type_of(argument), frame.bindings)
+        # An argument is read where the call is written.
+        passed = [
+            self._pass(argument, parameter, frame) for argument, parameter in self._pairs(function, arguments or ())
+        ]
+        frame.result = m.memory.local(ir.UNKNOWN, function.span)
+        caller, m.frame = m.frame, frame
+        self.running.append(function)
+        frame.scopes.append([])
+        for i, parameter in enumerate(function.parameters):
+            if parameter.pack:
+                frame.packs[parameter] = passed[i:] if arguments is not None else [terms.unknown()]
+            elif i < len(passed):
+                m.statements.bind(parameter, passed[i])
+            elif parameter.value is not None and arguments is not None:
+                m.statements.bind(parameter, m.expressions.evaluate(parameter.value))
+            else:
+                frame.variables[parameter] = self.input(parameter)
+        m.objects.begin(function)
+        m.statements.run(function.body)
+        m.state = join_all(m.state, frame.returns)
+        self.running.pop()
+        m.frame = caller
+
+        value = m.memory.peek(frame.result.place)
+        m.state.store.pop(frame.result.place.base, None)
+        returns_reference = function.result.kind is ir.Kind.REFERENCE
+        if not returns_reference and not any(isinstance(each, Closure) for each in scalars(value)):
+            for each in frame.scopes[0]:
+                m.state.store.pop(each.place.base, None)
+        if returns_reference and isinstance(value, Term):
+            value = Pointer(as_place(value), frame.resolve(function.result.element or ir.UNKNOWN))
+        return m.memory.target(value, function.span) if returns_reference else value
+
+    @staticmethod
+    def _pairs(function: ir.Function, arguments: Sequence[Operand]) -> list[tuple[Operand, ir.Type]]:
+        """Each argument with its parameter's type. Those of a pack share one, and those of `...` have none."""
+        parameters = function.parameters
+        rest = parameters[-1].type if parameters and parameters[-1].pack else ir.UNKNOWN
+        return [(argument, parameters[i].type if i < len(parameters) else rest) for i, argument in enumerate(arguments)]
+
+    def _pass(self, argument: Operand, type: ir.Type, frame: Frame) -> Operand:
+        return argument if type.kind is ir.Kind.REFERENCE else self._m.memory.coerce(argument, frame.resolve(type))
+
+    def input(self, variable: ir.Variable) -> Reference:
+        """An object with an unknown value, for a parameter of a root."""
+        m = self._m
+        type = m.frame.resolve(variable.type)
+        given = terms.symbol(Input(variable.name))
+        if type.kind is ir.Kind.REFERENCE:
+            return Reference(Place(given), type.element or ir.UNKNOWN, variable.span)
+        if type.kind is ir.Kind.ARRAY:
+            type = ir.Type(ir.Kind.POINTER, size=8, element=type.element)
+        reference = m.memory.local(type, variable.span)
+        m.memory.put(reference.place, given.term)
+        return reference
+
+    def maybe_invoke(self, closure: Closure) -> None:
+        """A lambda given to unknown code may run there, or never. What it leaves queued is that code's business."""
+        m = self._m
+        skipped = m.state.copy()
+        unknowns: list[Operand] = [terms.unknown() for _ in closure.function.parameters]
+        if closure.function.side is not ir.Side.DEVICE or m.kernel:
+            m.state.queue = ()
+            self.enter(closure.function, unknowns, closure.function.span, closure=closure)
+            m.state.queue = ()
+            m.state = join(skipped, m.state)
+
+    def outside(
+        self,
+        name: str,
+        arguments: list[Operand],
+        span: ir.Span,
+        receiver: Reference | None = None,
+        declared: ir.Function | None = None,
+    ) -> Operand:
+        """A call whose body is out of sight."""
+        m = self._m
+        model = m.models.find(name)
+        if model is not None:
+            return m.effects.apply(model, name, arguments, span, receiver)
+        if any(isinstance(each, Term) and m.effects.is_status(each) for each in arguments):
+            return m.effects.success  # A wrapper such as `CHECK(...)` does not wait.
+        return self.unknown(arguments, receiver, declared)
+
+    def unknown(
+        self, arguments: list[Operand], receiver: Reference | None = None, declared: ir.Function | None = None
+    ) -> Term:
+        m = self._m
+        sources = self.hand_over(arguments, receiver, declared)
+        m.doubt()
+        return terms.symbol(Source.UNKNOWN_CALL, sources).term
+
+    def _pass_over(self, function: ir.Function, arguments: list[Operand], receiver: Reference | None) -> Term:
+        m = self._m
+        sources = self.hand_over(arguments, receiver, function)
+        if m.summaries.of(function).unknown_calls:
+            m.note(Event.UNKNOWN_CALL)
+        elif arguments and receiver is None and all(not each.type.element for each in function.parameters):
+            return terms.apply("call", *sources, detail=function.key)
+        return terms.symbol(Source.UNKNOWN_CALL, sources).term
+
+    def hand_over(
+        self, arguments: list[Operand], receiver: Reference | None, declared: ir.Function | None
+    ) -> list[Term]:
+        """Read the arguments of a call that is not followed, and forget whatever it may change."""
+        m = self._m
+        types = self._pairs(declared, arguments) if declared else [(each, ir.UNKNOWN) for each in arguments]
+        values = []
+        for argument, type in types:
+            # With no declaration in sight, a scalar is taken to be passed by value and an object by reference.
+            is_object = is_vague(type) and m.memory.type_of(argument).kind not in _SCALARS
+            by_reference = isinstance(argument, Reference) and (type.kind is ir.Kind.REFERENCE or is_object)
+            is_array = isinstance(argument, Reference) and argument.type.kind is ir.Kind.ARRAY
+            if isinstance(argument, Reference) and by_reference and not is_array:
+                value = m.memory.peek(argument.place)
+            else:
+                value = m.memory.load(argument)
+            values.append(value)
+        for (argument, type), value in zip(types, values, strict=True):
+            m.graphs.hand_over(value)
+            if isinstance(value, Closure):
+                self.maybe_invoke(value)
+            elif type.element and type.element.const:
+                continue
+            elif isinstance(argument, Reference) and (type.kind is ir.Kind.REFERENCE or declared is None):
+                self.clobber(argument, certainly=declared is not None)
+            if isinstance(value, Pointer) and not value.target.const and value.place.base in m.state.store:
+                self._forget_target(value)
+        if receiver and not (declared and declared.const):
+            self.clobber(receiver, certainly=declared is not None)
+        return [as_term(value) for value in values]
+
+    def _forget_target(self, pointer: Pointer) -> None:
+        if len(pointer.place.path) > 1 or pointer.target.kind is ir.Kind.RECORD:
+            self._m.memory.put(pointer.place, terms.unknown())
+        else:
+            self._m.memory.forget(pointer.place)
+
+    def clobber(self, reference: Reference, *, certainly: bool = False) -> None:
+        """Forget an object that may have been assigned to. A mere chance of that does not cost a pointer its target."""
+        memory = self._m.memory
+        value = memory.peek(reference.place)
+        if reference.type.const or isinstance(value, Closure | FunctionValue):
+            return
+        is_number = isinstance(value, Term) and reference.type.kind is not ir.Kind.POINTER
+        if certainly or is_number or value == terms.ZERO or isinstance(value, Aggregate):
+            blurred = terms.unknown(as_term(value))
+            memory.put(
+                reference.place, replace(value, rest=blurred, items={}) if isinstance(value, Aggregate) else blurred
+            )
+
+
+_SCALARS = (ir.Kind.INTEGER, ir.Kind.REAL, ir.Kind.POINTER)

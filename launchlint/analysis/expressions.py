@@ -1,0 +1,232 @@
+"""Evaluate expressions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING
+
+from launchlint import ir
+from launchlint.analysis import state, terms
+from launchlint.analysis.memory import is_vague, size_of
+from launchlint.analysis.terms import FALSE, TRUE, ZERO, Term
+from launchlint.analysis.values import (
+    Aggregate,
+    Closure,
+    FunctionValue,
+    Operand,
+    Pointer,
+    Reference,
+    Source,
+    Value,
+    as_place,
+    as_term,
+    choose,
+)
+
+if TYPE_CHECKING:
+    from launchlint.analysis.machine import Machine
+
+
+class Expressions:
+    def __init__(self, machine: Machine) -> None:
+        self._m = machine
+        self._memory = machine.memory
+
+    def value(self, expression: ir.Expr) -> Value:
+        return self._memory.load(self.evaluate(expression))
+
+    def condition(self, expression: ir.Expr) -> Term:
+        value = self.value(expression)
+        return terms.truth(as_term(self._m.objects.converted(value) if isinstance(value, Aggregate) else value))
+
+    def arguments(self, expressions: Iterable[ir.Expr]) -> list[Operand]:
+        operands: list[Operand] = []
+        for expression in expressions:
+            if isinstance(expression, ir.Expand):
+                operands += self._expand(expression.pattern)
+            else:
+                operands.append(self.evaluate(expression))
+        return operands
+
+    def _expand(self, pattern: ir.Expr) -> list[Operand]:
+        frame = self._m.frame
+        variable = next((n.variable for n in ir.walk(pattern) if isinstance(n, ir.Name) and n.variable.pack), None)
+        pack = frame.pack(variable) if variable else None
+        if variable is None or pack is None:
+            return [terms.unknown()]
+        expanded = []
+        for item in pack:
+            own = item if isinstance(item, Reference) else self._memory.temporary(item, ir.UNKNOWN, variable.span)
+            frame.variables[variable] = own
+            expanded.append(self.evaluate(pattern))
+        return expanded
+
+    def evaluate(self, expression: ir.Expr) -> Operand:
+        m = self._m
+        m.steps_left -= 1
+        match expression:
+            case ir.Name(variable, span):
+                return self._name(variable, span)
+            case ir.Const(value):
+                return Term(value) if isinstance(value, int) else terms.apply("literal", detail=value)
+            case ir.Binary(operator, left, right):
+                return self._binary(operator, left, right)
+            case ir.Call():
+                return m.calls.call(expression)
+            case ir.Member(base, name, type, span):
+                return m.objects.member(self.evaluate(base), name, m.frame.resolve(type), span)
+            case ir.Index(base, index, span):
+                return self.index(self.evaluate(base), self.value(index), span)
+            case ir.Assign():
+                return self._assign(expression)
+            case ir.Cast(type, operand):
+                return self._cast(self.evaluate(operand), m.frame.resolve(type))
+            case ir.This():
+                return m.frame.this or terms.unknown()
+            case ir.AddressOf(operand):
+                target = self.evaluate(operand)
+                return self._memory.address(target) if isinstance(target, Reference) else target
+            case ir.Unary("!", operand):
+                return terms.negate(self.condition(operand))
+            case ir.Unary(operator, operand):
+                negated = terms.subtract(ZERO, as_term(self.value(operand)))
+                return negated if operator == "-" else terms.subtract(negated, terms.ONE)
+            case ir.Conditional(condition, then, otherwise):
+                return self.choose(self.condition(condition), lambda: self.value(then), lambda: self.value(otherwise))
+            case ir.Construct(type, _, span):
+                target = self._memory.local(m.frame.resolve(type), span)
+                m.objects.construct(target, expression)
+                return self._memory.peek(target.place) if target.type.kind is not ir.Kind.ARRAY else target
+            case ir.SizeOf(type):
+                return size_of(m.frame.resolve(type))
+            case ir.TemplateValue(name):
+                bound = m.frame.bindings.get(name)
+                return terms.apply("template", detail=name) if bound is None or isinstance(bound, ir.Type) else bound
+            case ir.FunctionName():
+                return FunctionValue(expression, m.frame, m.site(expression.span))
+            case ir.Lambda(function):
+                return Closure(function, m.frame, m.site(function.span))
+            case ir.Launch():
+                m.launches.chevrons(expression)
+            case ir.New():
+                return m.objects.new(expression)
+            case ir.Opaque(parts, _):
+                return self._opaque(self.arguments(parts))
+            case ir.Lost(span, variables):
+                for variable in variables:
+                    if known := m.frame.lookup(variable):
+                        m.calls.clobber(known)
+                m.doubt()
+                return terms.symbol(Source.UNKNOWN_CALL).term
+            case ir.Throw():
+                m.state.alive = False
+            case ir.Statements(body):
+                m.statements.run(body)
+        return terms.unknown()
+
+    def _name(self, variable: ir.Variable, span: ir.Span) -> Operand:
+        m = self._m
+        known = m.frame.lookup(variable)
+        if known is None:
+            if variable.storage is ir.Storage.LOCAL:  # Its declaration was lost, or is outside this root.
+                known = m.frame.variables[variable] = m.calls.input(variable)
+            elif m.kernel and (built_in := m.kernel.built_in(variable)):
+                return built_in
+            elif variable.value is not None:
+                return self._memory.coerce(self.evaluate(variable.value), variable.type)
+            else:
+                known, _ = self._memory.static(variable)
+        return Reference(known.place, known.type, span, known.origin)
+
+    def index(self, base: Operand, index: Value, span: ir.Span) -> Operand:
+        origin = base.origin if isinstance(base, Reference) else None
+        if self._memory.type_of(base).kind is ir.Kind.RECORD:
+            names = ("operator[]", "operator*") if index == ZERO else ("operator[]",)
+            for name in names:
+                arguments = [index] if name == "operator[]" else []
+                if (item := self._m.objects.try_method(base, name, arguments, span)) is not None:
+                    return item
+            base = self._m.objects.converted(self._memory.load(base))
+        pointer = self._memory.load(base)
+        target = pointer.target if isinstance(pointer, Pointer) else ir.UNKNOWN
+        place = as_place(pointer).moved(terms.multiply(as_term(index), size_of(target)))
+        return Reference(place, target, span, (origin, "item") if origin else self._memory.target(pointer, span).origin)
+
+    def choose(self, condition: Term, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
+        m = self._m
+        verdict = m.state.knowledge.decide(condition)
+        if verdict is not None:
+            return then() if verdict else otherwise()
+        other = m.state.branch(condition)
+        first = then()
+        taken, m.state = m.state, other
+        second = otherwise()
+        result = choose(condition, first, second) if taken.alive == m.state.alive else first if taken.alive else second
+        m.state = state.join(taken, m.state)
+        return result
+
+    def _binary(self, operator: str, left: ir.Expr, right: ir.Expr) -> Operand:
+        if operator == ",":
+            self.evaluate(left)
+            return self.evaluate(right)
+        if operator not in ("&&", "||"):
+            return self.combine(operator, self.value(left), self.value(right))
+        # The right side runs on some paths only, and its value matters on just those.
+        first = self.condition(left)
+        seen = [TRUE if operator == "||" else FALSE]
+
+        def second() -> Term:
+            seen[0] = self.condition(right)
+            return ZERO
+
+        self.choose(first if operator == "&&" else terms.negate(first), second, lambda: ZERO)
+        return terms.both(first, seen[0]) if operator == "&&" else terms.either(first, seen[0])
+
+    def combine(self, operator: str, left: Value, right: Value) -> Value:
+        if operator == "+" and isinstance(right, Pointer):
+            left, right = right, left
+        if isinstance(left, Pointer) and operator in ("+", "-"):
+            size = size_of(left.target)
+            if isinstance(right, Pointer):
+                return terms.divide(terms.subtract(as_term(left), as_term(right)), size)
+            distance = terms.multiply(as_term(right), size)
+            return Pointer(
+                left.place.moved(distance if operator == "+" else terms.subtract(ZERO, distance)), left.target
+            )
+        a, b = as_term(left), as_term(right)
+        fold = terms.BINARY.get(operator)
+        return fold(a, b) if fold else terms.apply(operator, a, b)
+
+    def _assign(self, assignment: ir.Assign) -> Operand:
+        source = self.evaluate(assignment.value)
+        value = self._memory.load(source)
+        target = self.evaluate(assignment.target)
+        if not isinstance(target, Reference):
+            return value
+        old = value
+        if assignment.operator:
+            old = self._memory.load(target)
+            value = self.combine(assignment.operator, old, value)
+        self._memory.write(target, self._memory.coerce(value, target.type))
+        return old if assignment.yields_old else target
+
+    def _cast(self, operand: Operand, type: ir.Type) -> Operand:
+        if type.name == "void":
+            return ZERO
+        # libclang drops the `&` of a cast to a reference, and a cast of an object to a class never needs a copy.
+        if isinstance(operand, Reference) and (is_vague(type) or type.record == operand.type.record != ""):
+            return operand
+        value = self._memory.coerce(operand, type)
+        if type.kind is ir.Kind.REAL and isinstance(value, Term):
+            return terms.apply("real", value)
+        return value
+
+    def _opaque(self, operands: list[Operand]) -> Value:
+        for operand in operands:
+            if isinstance(operand, Closure):
+                self._m.calls.maybe_invoke(operand)
+        # Whether any part is read is not known, so none counts as read.
+        parts = [self._memory.peek(each.place) if isinstance(each, Reference) else each for each in operands]
+        if operands and isinstance(operands[0], Reference):
+            self._m.calls.clobber(operands[0])
+        return terms.unknown(*map(as_term, parts))

@@ -1,0 +1,140 @@
+"""Run a kernel's body as any one of its threads, to see what host memory it uses and what it launches."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from launchlint import ir
+from launchlint.analysis.facts import Launch, Loop, Reach
+from launchlint.analysis.frames import Bindings, Frame
+from launchlint.analysis.order import Work
+from launchlint.analysis.state import State
+from launchlint.analysis.statements import OutOfSteps
+from launchlint.analysis.terms import Atom, Term
+from launchlint.analysis.threads import Threads
+from launchlint.analysis.values import (
+    Aggregate,
+    Closure,
+    Dim3,
+    Place,
+    Pointer,
+    Step,
+    Value,
+    allocation_of,
+    as_place,
+    scalars,
+)
+from launchlint.models import Memory
+
+if TYPE_CHECKING:
+    from launchlint.analysis.machine import Machine
+
+WARP = 32
+_STEPS_PER_KERNEL = 20_000
+_DEEPEST_CHILD = 6
+_MOST_RANGES = 16
+_FEW_TURNS = 32
+_SHARED_WITH_HOST = (Memory.PINNED, Memory.MANAGED)
+
+
+class KernelRun:
+    def __init__(self, machine: Machine, launch: Launch, grid: Dim3, block: Dim3) -> None:
+        self._m = machine
+        self.launch = launch
+        self._grid, self._block = grid, block
+        self._is_tiny = grid.total().value == 1 and (block.total().value or WARP + 1) <= WARP
+        self._sees_host_memory = False
+        self._work: dict[Work, None] = {}
+        self._children: list[Launch] = []
+        self._strided: list[Loop] = []
+
+    @property
+    def is_watching(self) -> bool:
+        return self._is_tiny or self._sees_host_memory
+
+    def is_needed(self, function: ir.Function, arguments: Iterable[Value]) -> bool:
+        m = self._m
+        ancestors = []
+        parent = self.launch.parent
+        while parent:
+            ancestors.append(parent)
+            parent = parent.parent
+        if len(ancestors) > _DEEPEST_CHILD or any(
+            each.function and each.function.key == function.key and not each.assumed
+            and (each.blocks, each.threads_per_block) == (self.launch.blocks, self.launch.threads_per_block)
+            for each in ancestors
+        ):  # fmt: skip
+            return False
+        self._sees_host_memory = m.program.has_managed_variables or any(map(self._reaches_host_memory, arguments))
+        return self.is_watching or m.program.may_launch_children(function.key)
+
+    def _reaches_host_memory(self, value: Value) -> bool:
+        memory = self._m.memory
+        for each in scalars(value):
+            if isinstance(each, Closure):
+                names = (node.variable for node in ir.walk(each.function) if isinstance(node, ir.Name))
+                captured = (memory.peek(known.place) for name in names if (known := each.frame.lookup(name)))
+                if any(self._reaches_host_memory(it) for it in captured if not isinstance(it, Closure)):
+                    return True
+            elif isinstance(each, Pointer | Term) and memory.kind(as_place(each)) in _SHARED_WITH_HOST:
+                return True
+        return False
+
+    def run(self, function: ir.Function, arguments: Sequence[Value] | None, bindings: Bindings) -> list[Work]:
+        m = self._m
+        if function.body is None:
+            return []
+        self._threads = Threads(self._grid, self._block)
+        host = m.state, m.frame, m.kernel, m.loops.active, m.calls.running, m.steps_left
+        m.state = State(dict(m.state.store), m.state.knowledge, registered=m.state.registered)
+        m.kernel, m.loops.active, m.calls.running = self, [], []
+        allowance = m.steps_left = min(m.steps_left, _STEPS_PER_KERNEL)
+        site = self.launch.written
+        calls = () if self.launch.assumed else (*site.calls, Step(site.span, function.name))
+        try:
+            m.calls.run(Frame(function, calls, bindings), arguments)
+        except OutOfSteps:
+            m.cut_short(f"the work spent in the kernel {function.name}")
+        spent = allowance - m.steps_left
+        m.state, m.frame, m.kernel, m.loops.active, m.calls.running, m.steps_left = host
+        m.steps_left -= spent
+        self._conclude()
+        if m.kernel:
+            m.kernel._work |= self._work
+        return [each._replace(site=self.launch.site, kernel=function.name) for each in self._work]
+
+    def _conclude(self) -> None:
+        if self.launch.assumed and not self._threads.used:
+            # Nothing shows its size, and a kernel that never asks which thread it is was likely meant for one.
+            for child in self._children:
+                child.reach = Reach.UNKNOWN
+        for loop in self._strided:
+            if loop.turns is None or loop.turns > _FEW_TURNS:
+                self.launch.data_loop = self.launch.data_loop or loop.site.span
+
+    def built_in(self, variable: ir.Variable) -> Aggregate | None:
+        shape = self._threads.variables.get(variable.name) if variable.span.path == ir.BUILT_IN else None
+        return shape.as_value(variable.type) if shape else None
+
+    def reads(self, atom: Atom) -> None:
+        self._threads.note_use(atom)
+
+    def access(self, place: Place, size: Term | None, writes: bool, span: ir.Span) -> None:
+        m = self._m
+        own = allocation_of(place.base)
+        if own and own.automatic:
+            return
+        for run in m.loops.active if self._is_tiny else ():
+            if run.varies(span, place):
+                self._strided.append(run.fact)
+        allocation = m.memory.allocation(place)
+        if allocation and allocation.memory in _SHARED_WITH_HOST and len(self._work) < _MOST_RANGES:
+            start, length = self._threads.extent(place, size, m.state.knowledge)
+            self._work[Work(self.launch.site, self.launch.stream, None, start, length, writes, allocation)] = None
+
+    def reached(self, child: Launch, *, is_first: bool) -> None:
+        reach, count = self._threads.reach(self._m.state)
+        self._children.append(child)
+        if is_first or reach is Reach.MANY or child.reach is Reach.ONE:
+            child.reach, child.children = reach, count if is_first or count == child.children else None

@@ -1,0 +1,85 @@
+"""The abstract machine that runs one root. Each part of the language is run by a module of its own."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+
+from launchlint import ir
+from launchlint.analysis.calls import Calls
+from launchlint.analysis.effects import Effects
+from launchlint.analysis.expressions import Expressions
+from launchlint.analysis.facts import Event, Facts
+from launchlint.analysis.frames import Frame
+from launchlint.analysis.graphs import Graphs
+from launchlint.analysis.kernels import KernelRun
+from launchlint.analysis.launches import Launches
+from launchlint.analysis.loops import Loops
+from launchlint.analysis.memory import Kinds, MemoryAccess
+from launchlint.analysis.objects import Objects
+from launchlint.analysis.state import State
+from launchlint.analysis.statements import Statements
+from launchlint.analysis.summaries import Summaries
+from launchlint.analysis.values import Site
+from launchlint.models import Models
+
+STEPS_PER_ROOT = 150_000
+
+
+class Machine:
+    def __init__(
+        self, program: ir.Program, models: Models, summaries: Summaries, kinds: Kinds, root: ir.Function
+    ) -> None:
+        self.program = program
+        self.models = models
+        self.summaries = summaries
+        self.root = root
+        self.facts = Facts()
+        self.state = State()
+        self.frame = Frame(None)
+        self.kernel: KernelRun | None = None
+        """Set while device code runs."""
+        self.steps_left = STEPS_PER_ROOT
+        self.last_event: Event | None = None
+
+        self.memory = MemoryAccess(self, kinds)
+        self.expressions = Expressions(self)
+        self.statements = Statements(self)
+        self.loops = Loops(self)
+        self.calls = Calls(self)
+        self.objects = Objects(self)
+        self.effects = Effects(self)
+        self.launches = Launches(self)
+        self.graphs = Graphs(self)
+
+    def site(self, span: ir.Span) -> Site:
+        return Site(self.frame.stands_at or span, self.frame.calls)
+
+    @property
+    def is_watching(self) -> bool:
+        """Whether plain reads and writes can matter now, so that code with no CUDA effect must be run too."""
+        return self.kernel.is_watching if self.kernel else bool(self.state.queue)
+
+    @property
+    def uses_memory_kinds(self) -> bool:
+        """Whether knowing more about some memory could have changed what this run found."""
+        return bool(self.facts.launches) or self.effects.has_copied
+
+    def note(self, happened: Hashable) -> None:
+        """Record an event, or the building of a graph, for the root and for this turn of each loop."""
+        if not self.state.alive or self.kernel:
+            return
+        self.state.done |= {(happened, turn) for turn in (None, *self.loops.active)}
+        if isinstance(happened, Event):
+            self.last_event = happened
+            for run in self.loops.active:
+                run.fact.sometimes.add(happened)
+
+    def doubt(self) -> None:
+        """Code that is out of sight ran. It may have waited for anything."""
+        self.state.queue = ()
+        self.note(Event.UNKNOWN_CALL)
+
+    def cut_short(self, bound: str) -> None:
+        self.facts.cut_short.setdefault(
+            self.root.span, f"the analysis of {self.root.name} reached its limit on {bound}"
+        )

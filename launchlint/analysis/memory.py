@@ -1,0 +1,242 @@
+"""Reads and writes, and the check of each against the work that is still queued."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from launchlint import ir
+from launchlint.analysis import store, terms
+from launchlint.analysis.facts import Conflict, Use
+from launchlint.analysis.terms import Atom, Term
+from launchlint.analysis.values import (
+    PART,
+    Aggregate,
+    Allocation,
+    Dim3,
+    Operand,
+    Place,
+    Pointer,
+    Reference,
+    Value,
+    allocation_of,
+    as_place,
+    as_term,
+)
+from launchlint.models import Memory
+
+if TYPE_CHECKING:
+    from launchlint.analysis.machine import Machine
+
+VECTOR_STORAGE = "the items of a std::vector with the default allocator"
+_OF_STORAGE = {ir.Storage.MANAGED: Memory.MANAGED, ir.Storage.DEVICE: Memory.DEVICE, ir.Storage.SHARED: Memory.DEVICE}
+
+
+class Kinds:
+    """The kind of memory that each field and global points to, wherever in the file it is allocated."""
+
+    def __init__(self) -> None:
+        self.known: dict[Hashable, Allocation] = {VECTOR_STORAGE: Allocation(Memory.PAGEABLE, certain=False)}
+
+    def learn(self, origin: Hashable, allocation: Allocation) -> None:
+        earlier = self.known.get(origin)
+        if earlier is None:
+            self.known[origin] = Allocation(allocation.memory, allocation.site, certain=False)
+        elif earlier.memory not in (allocation.memory, Memory.UNKNOWN):
+            self.known[origin] = Allocation(Memory.UNKNOWN, certain=False)
+
+
+def size_of(type: ir.Type) -> Term:
+    if type.size is not None:
+        return Term(type.size)
+    size = terms.apply("sizeof", detail=(type.kind, type.name, type.arguments))
+    size.parts[0][0][0].low = 1
+    return size
+
+
+def is_vague(type: ir.Type) -> bool:
+    """Whether a value's own type would say more than this declared one."""
+    return type.kind is ir.Kind.PARAMETER or (type.kind is ir.Kind.UNKNOWN and not type.name)
+
+
+class MemoryAccess:
+    def __init__(self, machine: Machine, kinds: Kinds) -> None:
+        self._m = machine
+        self._kinds = kinds
+        self.consulted: dict[Hashable, Allocation | None] = {}
+        """What `kinds` said of each origin when this run first asked."""
+        self._globals: dict[ir.Span, Reference] = {}
+        self._origins: dict[Place, Hashable] = {}
+        self.destroying: Place | None = None
+        """The object whose destructor is running."""
+
+    def local(self, type: ir.Type, span: ir.Span, *, owned: bool = False) -> Reference:
+        """A new object that lives to the end of the block. An owned one is destroyed there too."""
+        m = self._m
+        memory = Memory.DEVICE if m.kernel else Memory.PAGEABLE
+        place = Place(terms.symbol(Allocation(memory, m.site(span), automatic=True), low=1))
+        reference = Reference(place, type, span)
+        if m.frame.scopes:
+            m.frame.scopes[-1].append(reference if owned else Reference(place, ir.UNKNOWN, span))
+        return reference
+
+    def temporary(self, value: Value, type: ir.Type, span: ir.Span) -> Reference:
+        reference = self.local(self.type_of(value) if is_vague(type) else type, span)
+        self.put(reference.place, value)
+        return reference
+
+    def static(self, variable: ir.Variable) -> tuple[Reference, bool]:
+        """The one object of a global or static variable, and whether this is the run's first sight of it."""
+        key = variable.span._replace(start=variable.span.end, path=f"{variable.span.path}:{variable.name}")
+        if (known := self._globals.get(key)) is not None:
+            return known, False
+        memory = _OF_STORAGE.get(variable.storage, Memory.PAGEABLE)
+        base = terms.symbol(Allocation(memory, self._m.site(variable.span)._replace(calls=()), certain=False), low=1)
+        known = self._globals[key] = Reference(Place(base), self._m.frame.resolve(variable.type), variable.span, key)
+        return known, True
+
+    def allocation(self, place: Place) -> Allocation | None:
+        for base, allocation in reversed(self._m.state.registered):
+            if base is place.base:
+                return allocation
+        return allocation_of(place.base)
+
+    def kind(self, place: Place) -> Memory:
+        allocation = self.allocation(place)
+        return allocation.memory if allocation else Memory.UNKNOWN
+
+    def type_of(self, operand: Operand) -> ir.Type:
+        match operand:
+            case Reference(type=type) if not is_vague(type):
+                return type
+            case Reference():
+                return self.type_of(self.peek(operand.place))
+            case Pointer(target=target):
+                return ir.Type(ir.Kind.POINTER, size=8, element=target)
+            case Aggregate(type=type):
+                return type
+        return ir.UNKNOWN
+
+    def address(self, reference: Reference) -> Pointer:
+        if reference.origin is not None:
+            self._origins[reference.place] = reference.origin
+        return Pointer(reference.place, reference.type)
+
+    def target(self, pointer: Value, span: ir.Span) -> Reference:
+        place = as_place(pointer)
+        type = pointer.target if isinstance(pointer, Pointer) else ir.UNKNOWN
+        return Reference(place, type, span, self._origins.get(place))
+
+    def peek(self, place: Place) -> Value:
+        return store.read(self._m.state.store, place, self._m.state.knowledge)
+
+    def put(self, place: Place, value: Value) -> None:
+        store.write(self._m.state.store, place, value, self._m.state.knowledge)
+
+    def forget(self, place: Place, size: Term | None = None) -> None:
+        store.forget(self._m.state.store, place, size, self._m.state.knowledge)
+
+    def load(self, operand: Operand) -> Value:
+        if not isinstance(operand, Reference):
+            return operand
+        m, type = self._m, operand.type
+        if type.kind is ir.Kind.ARRAY:
+            return Pointer(operand.place, type.element or ir.UNKNOWN)
+        if type.volatile and not m.kernel:
+            m.state.queue = ()  # A deliberate poll, which may well be a wait for the rest too.
+            return terms.unknown()
+        conflict = self.access(Use.READ, operand.place, size_of(type), operand.span) if m.is_watching else None
+        value = terms.symbol(conflict).term if conflict else self.peek(operand.place)
+        if type.kind is ir.Kind.POINTER:
+            return self._with_kind(self.convert(value, type), operand.origin)
+        if isinstance(value, Term) and (atom := value.atom):
+            if m.kernel:
+                m.kernel.reads(atom)
+            if type.unsigned and atom.low is None and atom.operator in (PART, terms.SYMBOL):
+                atom.low = 0
+        return self.convert(value, type) if type.kind is ir.Kind.RECORD else value
+
+    def _with_kind(self, pointer: Value, origin: Hashable) -> Value:
+        if origin is None or not isinstance(pointer, Pointer) or allocation_of(pointer.place.base):
+            return pointer
+        known = self._kinds.known.get(origin)
+        self.consulted.setdefault(origin, known)
+        if known is None or known.memory is Memory.UNKNOWN:
+            return pointer
+        base = terms.apply("allocated", pointer.place.base.term, detail=known).parts[0][0][0]
+        return Pointer(pointer.place._replace(base=base), pointer.target)
+
+    def convert(self, value: Value, type: ir.Type) -> Value:
+        """The implicit conversions, which a template's code does not spell out."""
+        match type.kind, value:
+            case ir.Kind.POINTER, Pointer() | Term(parts=(_, *_)):
+                target = type.element or ir.UNKNOWN
+                keep = isinstance(value, Pointer) and is_vague(target)
+                return value if keep else Pointer(as_place(value), target)
+            case ir.Kind.POINTER | ir.Kind.INTEGER, Aggregate():
+                return self._m.objects.converted(value)
+            case ir.Kind.INTEGER, Term() | Pointer() if type.name == "bool":
+                return terms.truth(as_term(value))
+            case ir.Kind.RECORD, Term():
+                return Aggregate(value, {}, type)
+            case ir.Kind.RECORD, Aggregate(type=own) if own.kind is not ir.Kind.RECORD:
+                return replace(value, type=type)
+        return value
+
+    def coerce(self, operand: Operand, type: ir.Type) -> Value:
+        """Load an operand for an object of this type."""
+        value = self.load(operand)
+        if type.name == "dim3" and isinstance(value, Term):
+            return Dim3(value).as_value(type)
+        return self.convert(value, type)
+
+    def write(self, reference: Reference, value: Value) -> None:
+        m = self._m
+        if m.is_watching:
+            self.access(Use.WRITE, reference.place, size_of(reference.type), reference.span)
+        self.put(reference.place, value)
+        if m.kernel:
+            return
+        owner = allocation_of(reference.place.base)
+        outlives = not (owner and owner.automatic)
+        if outlives or reference.place.offset != terms.ZERO:
+            m.graphs.escape(value)
+        if isinstance(value, Pointer):
+            self._learn_kind(reference.origin, value.place.base)
+            if self.destroying and outlives and reference.place.base is not self.destroying.base:
+                self.access(Use.RELEASE, value.place, None, reference.span)
+
+    def _learn_kind(self, origin: Hashable, base: Atom) -> None:
+        # Only the code that allocates says what a field holds. A view that is handed a pointer does not.
+        allocation, calls = allocation_of(base), self._m.frame.calls
+        if (
+            origin
+            and allocation
+            and allocation.certain
+            and allocation.site
+            and allocation.site.calls[: len(calls)] == calls
+        ):
+            self._kinds.learn(origin, allocation)
+
+    def reclassify(self, operand: Operand, place: Place, allocation: Allocation) -> None:
+        self._m.state.registered += ((place.base, allocation),)
+        if isinstance(operand, Reference) and operand.origin and allocation.memory is Memory.PINNED:
+            self._kinds.learn(operand.origin, allocation)
+
+    def access(self, use: Use, place: Place, size: Term | None, span: ir.Span) -> Conflict | None:
+        m = self._m
+        if not m.state.alive:
+            return None
+        if m.kernel:
+            m.kernel.access(place, size, use is not Use.READ, span)
+            return None
+        found = None
+        for pending in m.state.queue:
+            work = pending.work
+            # A copy from pageable memory is staged before the call returns.
+            clashes = work.writes if use is Use.READ else work.memory is not Memory.PAGEABLE
+            if clashes and store.overlap(work.place, work.size, place, size, m.state.knowledge):
+                found = Conflict(use, m.site(span), pending)
+                m.facts.conflicts.append(found)
+        return found

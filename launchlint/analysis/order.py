@@ -1,0 +1,200 @@
+"""Which queued work the host has not yet waited for.
+
+Each piece of work that touches host memory is `Pending` until a wait covers it. It carries the streams and events
+that lie behind it, so every rule of ordering is a change to that set, and a wait is a test of membership.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple
+
+from launchlint.analysis import terms
+from launchlint.analysis.knowledge import Knowledge
+from launchlint.analysis.terms import TRUE, Term
+from launchlint.analysis.values import PART, Allocation, Input, Place, Site
+from launchlint.models import Memory
+
+LEGACY, PER_THREAD = Term(1), Term(2)
+_MOST_PENDING = 96
+
+
+@dataclass(frozen=True, eq=False)
+class Created:
+    """The meaning of a stream or an event that this run created."""
+
+    blocking: bool | None = None
+    """Whether the stream and the legacy default stream wait for each other. None if that is not known."""
+
+
+class Work(NamedTuple):
+    """A copy's or a kernel's use of a range of host memory."""
+
+    site: Site
+    stream: Term
+    kernel: str | None
+    place: Place
+    size: Term | None
+    writes: bool
+    allocation: Allocation | None
+
+    @property
+    def memory(self) -> Memory:
+        return self.allocation.memory if self.allocation else Memory.UNKNOWN
+
+
+class Shortfall(Enum):
+    OTHER_STREAM = auto()
+    OTHER_EVENT = auto()
+    QUERY = auto()
+    DEVICE_SIDE = auto()
+    """`cudaStreamWaitEvent` holds a stream back, not the host."""
+
+
+class Miss(NamedTuple):
+    """A call that looks like a wait for the work and is not one."""
+
+    site: Site
+    shortfall: Shortfall
+
+
+class Pending(NamedTuple):
+    work: Work
+    behind: frozenset[Term]
+    """The streams and events that cannot finish before it does."""
+    when: Term = TRUE
+    """The condition under which it is still pending."""
+    miss: Miss | None = None
+
+
+Queue = tuple[Pending, ...]
+
+
+def _is_named(handle: Term) -> bool:
+    """Whether the handle is one particular stream or event: created here, or given under a name of its own."""
+    atom = handle.atom
+    while atom and atom.operator == PART and not any(key.parts for key in atom.operands[1:]):
+        atom = atom.operands[0].atom
+        if atom and isinstance(atom.meaning, Allocation):
+            return not atom.meaning.automatic
+    return atom is not None and isinstance(atom.meaning, Created | Input)
+
+
+def may_be_same(a: Term, b: Term) -> bool:
+    if a == b:
+        return True
+    if not a.parts and not b.parts:
+        return False
+    if not a.parts or not b.parts:  # Any stream from elsewhere may be the default stream.
+        other = a.atom or b.atom
+        return not (other and isinstance(other.meaning, Created))
+    if a.atom and b.atom and a.atom.operator == b.atom.operator == PART and a.atom.operands[0] == b.atom.operands[0]:
+        return any(key.parts for key in (*a.atom.operands[1:], *b.atom.operands[1:]))
+    return not (_is_named(a) and _is_named(b))
+
+
+def _may_block(stream: Term) -> bool:
+    meaning = stream.atom.meaning if stream.atom else None
+    return meaning.blocking is not False if isinstance(meaning, Created) else True
+
+
+def _behind(pending: Pending, handle: Term) -> bool:
+    return handle in pending.behind or any(
+        may_be_same(handle, other) for other in pending.behind if not _is_event(other)
+    )
+
+
+def event(handle: Term) -> Term:
+    """An event's handle, marked so that it is never mistaken for a stream's."""
+    return terms.apply("event", handle)
+
+
+def _is_event(handle: Term) -> bool:
+    return handle.atom is not None and handle.atom.operator == "event"
+
+
+def _behind_event(pending: Pending, handle: Term) -> bool:
+    return any(
+        other.atom and _is_event(other) and may_be_same(handle, other.atom.operands[0]) for other in pending.behind
+    )
+
+
+def _behind_stream(pending: Pending, stream: Term) -> bool:
+    """Whether new work on the stream would run after the pending work."""
+    if _behind(pending, stream):
+        return True
+    # Work on the legacy default stream waits for all blocking streams, and they for it.
+    if stream == LEGACY:
+        return any(_may_block(other) for other in pending.behind if not _is_event(other))
+    return LEGACY in pending.behind and _may_block(stream)
+
+
+def _extended(queue: Queue, follows: Callable[[Pending], bool], handle: Term) -> Queue:
+    return tuple(each._replace(behind=each.behind | {handle}) if follows(each) else each for each in queue)
+
+
+def enqueue(queue: Queue, stream: Term, work: Iterable[Work] = ()) -> Queue:
+    """Put something on a stream, which may use host memory."""
+    queue = _extended(queue, lambda each: _behind_stream(each, stream), stream)
+    added = [Pending(each, frozenset({stream})) for each in work]
+    return (*(each for each in queue if each not in added), *added)[:_MOST_PENDING]
+
+
+def record(queue: Queue, handle: Term, stream: Term) -> Queue:
+    """An event holds what its stream had at its latest record."""
+    mark = event(handle)
+    queue = tuple(each._replace(behind=each.behind - {mark}) for each in enqueue(queue, stream))
+    return _extended(queue, lambda each: stream in each.behind, mark)
+
+
+def wait_event(queue: Queue, stream: Term, handle: Term, site: Site) -> Queue:
+    miss = Miss(site, Shortfall.DEVICE_SIDE)
+    return tuple(
+        each._replace(behind=each.behind | {stream}, miss=miss) if _behind_event(each, handle) else each
+        for each in enqueue(queue, stream)
+    )
+
+
+def covered_by_stream(stream: Term) -> Callable[[Pending], bool]:
+    """What a synchronize waits for. It queues nothing, so an idle blocking stream does not wait for the legacy one."""
+    return lambda each: _behind_stream(each, stream) if stream == LEGACY else _behind(each, stream)
+
+
+def covered_by_event(handle: Term) -> Callable[[Pending], bool]:
+    return lambda each: _behind_event(each, handle)
+
+
+def wait(queue: Queue, covers: Callable[[Pending], bool], miss: Miss) -> Queue:
+    return tuple(each._replace(miss=miss) for each in queue if not covers(each))
+
+
+def wait_if(queue: Queue, covers: Callable[[Pending], bool], still_running: Term, miss: Miss) -> Queue:
+    """A query: what it covers is pending only on the paths where it said "not ready"."""
+    return tuple(
+        each._replace(when=terms.both(each.when, still_running), miss=miss) if covers(each) else each for each in queue
+    )
+
+
+def feasible(queue: Queue, knowledge: Knowledge) -> Queue:
+    return tuple(each for each in queue if each.when == TRUE or knowledge.decide(each.when) is not False)
+
+
+def join(a: Queue, in_a: Term, b: Queue, in_b: Term) -> Queue:
+    """Keep what either path left pending, under the condition of taking that path."""
+    if a is b:
+        return a
+    others = {(each.work, each.behind): each for each in b}
+    joined = []
+    for each in a:
+        other = others.pop((each.work, each.behind), None)
+        if other is None:
+            joined.append(each._replace(when=terms.both(in_a, each.when)))
+        elif other.when == each.when:
+            joined.append(each)
+        else:
+            when = terms.either(terms.both(in_a, each.when), terms.both(in_b, other.when))
+            joined.append(each._replace(when=when))
+    joined += [each._replace(when=terms.both(in_b, each.when)) for each in others.values()]
+    return tuple(each for each in joined if each.when != terms.FALSE)[:_MOST_PENDING]

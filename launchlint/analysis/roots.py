@@ -1,0 +1,62 @@
+"""The analysis's entry: run each host function of a file, then each kernel that launches and was never launched."""
+
+from __future__ import annotations
+
+from launchlint import ir
+from launchlint.analysis import terms
+from launchlint.analysis.facts import Facts, Launch
+from launchlint.analysis.frames import Frame
+from launchlint.analysis.kernels import KernelRun
+from launchlint.analysis.machine import Machine
+from launchlint.analysis.memory import Kinds
+from launchlint.analysis.statements import OutOfSteps
+from launchlint.analysis.summaries import Summaries
+from launchlint.analysis.values import Dim3, Reference, Site
+from launchlint.models import Models
+
+
+def analyse(program: ir.Program, models: Models) -> Facts:
+    summaries, kinds = Summaries(program, models), Kinds()
+
+    def machine(root: ir.Function) -> Machine:
+        return Machine(program, models, summaries, kinds, root)
+
+    signatures = [program.signature(key) for key in program.definitions()]
+    on_host = [program.function(each.key) for each in signatures if each.side in (ir.Side.HOST, ir.Side.BOTH)]
+    runs = [_run_on_host(machine(root)) for root in on_host if summaries.of(root).effects]
+    facts = Facts()
+    for run in runs:
+        # A later root may have shown what a field points to.
+        is_outdated = any(kinds.known.get(origin) is not said for origin, said in run.memory.consulted.items())
+        facts.extend((_run_on_host(machine(run.root)) if is_outdated and run.uses_memory_kinds else run).facts)
+    for kernel in (each for each in signatures if each.side is ir.Side.KERNEL):
+        is_launched = any(launch.function and launch.function.key == kernel.key for launch in facts.launches)
+        if not is_launched and program.may_launch_children(kernel.key):
+            facts.extend(_run_as_kernel(machine(program.function(kernel.key))))
+    return facts
+
+
+def _run_on_host(m: Machine) -> Machine:
+    root = m.root
+    frame = Frame(root)
+    if root.owner:
+        frame.this = m.objects.this(None, root.owner, frame.bindings)
+    try:
+        result = m.calls.run(frame, None)
+    except OutOfSteps:
+        m.cut_short("the work spent in one function")
+        # What was found up to here is true. What a loop or a graph did not get to do is unknown.
+        m.facts.loops, m.facts.graphs = [], []
+        return m
+    m.graphs.escape(m.memory.peek(result.place) if isinstance(result, Reference) else result)
+    for graph in m.facts.graphs:
+        graph.each_call = (graph, None) in m.state.done
+    return m
+
+
+def _run_as_kernel(m: Machine) -> Facts:
+    grid, block = (Dim3(*(terms.symbol(low=1).term for _ in "xyz")) for _ in range(2))
+    site = Site(m.root.span)
+    launch = Launch(site, site, m.root.name, m.root, grid, block, terms.ZERO, terms.ZERO, (), m.root, assumed=True)
+    KernelRun(m, launch, grid, block).run(m.root, None, {})
+    return m.facts

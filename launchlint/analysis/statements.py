@@ -1,0 +1,206 @@
+"""Run statements. Loops are in `loops.py`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from launchlint import ir
+from launchlint.analysis import terms
+from launchlint.analysis.frames import Exits
+from launchlint.analysis.memory import is_vague
+from launchlint.analysis.state import State, join, join_all
+from launchlint.analysis.terms import Term
+from launchlint.analysis.values import Aggregate, Operand, Reference, as_term
+
+if TYPE_CHECKING:
+    from launchlint.analysis.machine import Machine
+
+
+class OutOfSteps(Exception):
+    """The run has used up its allowance of work."""
+
+
+def _closing_brace(block: ir.Span) -> ir.Span:
+    return block._replace(start=block.end - 1)
+
+
+class Statements:
+    def __init__(self, machine: Machine) -> None:
+        self._m = machine
+
+    def run(self, statement: ir.Stmt) -> None:
+        m = self._m
+        if isinstance(statement, ir.Label):
+            m.state = join_all(m.state, m.frame.gotos.pop(statement.name, ()))
+        if not m.state.alive:
+            return
+        if m.steps_left < 0:
+            raise OutOfSteps
+        match statement:
+            case ir.Evaluate(expression, _):
+                m.expressions.evaluate(expression)
+            case ir.Declare(variable, initializer):
+                self._declare(variable, initializer)
+            case ir.Block(statements, span):
+                with self.scope(_closing_brace(span)):
+                    for each in statements:
+                        self.run(each)
+            case ir.If(condition, then, otherwise):
+                self._if(m.expressions.condition(condition), then, otherwise)
+            case ir.Return(value, span):
+                self._return(value, span)
+            case ir.Loop():
+                m.loops.loop(statement)
+            case ir.ForEach():
+                m.loops.for_each(statement)
+            case ir.Switch(subject, body):
+                self._switch(as_term(m.expressions.value(subject)), body)
+            case ir.Break(span) if m.frame.exits:
+                self._unwind(m.frame.exits[-1].scopes, span)
+                m.frame.exits[-1].breaks.append(m.state.leave())
+            case ir.Continue(span):
+                for exits in reversed(m.frame.exits):
+                    if exits.continues is not None:
+                        self._unwind(exits.scopes, span)
+                        exits.continues.append(m.state.leave())
+                        break
+            case ir.Goto(label):
+                # A jump backwards is never joined in: its code has run once, as a loop's first turn.
+                m.frame.gotos.setdefault(label, []).append(m.state.leave())
+            case ir.Try(body, handlers):
+                self._try(body, handlers)
+
+    @contextmanager
+    def scope(self, end: ir.Span) -> Iterator[None]:
+        scopes = self._m.frame.scopes
+        scopes.append([])
+        yield
+        self._unwind(len(scopes) - 1, end)
+        scopes.pop()
+
+    def _unwind(self, depth: int, span: ir.Span, spared: Operand | None = None) -> None:
+        """Destroy the objects of the blocks that are being left. Clang's tree holds no such calls."""
+        m = self._m
+        for owned in reversed(m.frame.scopes[depth:]):
+            for each in reversed(owned):
+                if m.state.alive and not (isinstance(spared, Reference) and spared.place == each.place):
+                    m.objects.destroy(each, span)
+                    # A lambda that is returned, or a temporary, may still be read by the caller.
+                    if spared is None:
+                        m.state.store.pop(each.place.base, None)
+
+    def _if(self, condition: Term, then: ir.Stmt, otherwise: ir.Stmt | None) -> None:
+        m = self._m
+        verdict = m.state.knowledge.decide(condition)
+        if verdict is not None:
+            if chosen := then if verdict else otherwise:
+                self.run(chosen)
+            return
+        other = m.state.branch(condition)
+        self.run(then)
+        taken, m.state = m.state, other
+        if otherwise:
+            self.run(otherwise)
+        m.state = join(taken, m.state)
+
+    def _declare(self, variable: ir.Variable, initializer: ir.Expr | None) -> None:
+        m = self._m
+        type = m.frame.resolve(variable.type)
+        if variable.storage is not ir.Storage.LOCAL:
+            target, is_first = m.memory.static(variable)
+            m.frame.variables[variable] = target
+            if is_first and initializer is not None and type.kind is not ir.Kind.REFERENCE:
+                m.objects.initialize(target, initializer)
+            elif is_first and variable.storage is ir.Storage.STATIC:
+                m.memory.put(target.place, Aggregate(terms.ZERO, {}) if type.kind is ir.Kind.RECORD else terms.ZERO)
+        elif initializer is None or isinstance(initializer, ir.Construct) and type.kind is not ir.Kind.REFERENCE:
+            if is_vague(type) and initializer is not None:
+                type = m.frame.resolve(initializer.type)
+            target = m.frame.variables[variable] = self._own(variable, type)
+            m.objects.construct(
+                target, initializer or ir.Construct(type, (), variable.span), zero=initializer is not None
+            )
+        else:
+            self.bind(variable, m.expressions.evaluate(initializer), owned=True)
+
+    def _own(self, variable: ir.Variable, type: ir.Type) -> Reference:
+        return replace(self._m.memory.local(type, variable.span, owned=True), origin=variable if type.element else None)
+
+    def bind(self, variable: ir.Variable, operand: Operand, *, owned: bool = False) -> None:
+        """Start a variable or a parameter off with this operand."""
+        m = self._m
+        type = m.frame.resolve(variable.type)
+        if type.kind is ir.Kind.REFERENCE:
+            type = type.element or ir.UNKNOWN
+            converts = type.name == "dim3" and m.memory.type_of(operand).name != "dim3"
+            if isinstance(operand, Reference) and not converts:
+                known = is_vague(type) or operand.type.kind is type.kind
+                m.frame.variables[variable] = operand if known else replace(operand, type=type)
+                return
+            owned = False
+        value = m.memory.coerce(operand, type)
+        if is_vague(type):
+            own = m.memory.type_of(operand)
+            type = (
+                m.memory.type_of(value) if own.kind is ir.Kind.ARRAY else own._replace(const=type.const, volatile=False)
+            )
+        # A copy of an object that something else owns may share what it holds, or have moved it out.
+        is_new = owned and not isinstance(operand, Reference)
+        target = self._own(variable, type) if is_new else m.memory.local(type, variable.span)
+        m.frame.variables[variable] = target
+        m.memory.put(target.place, value)
+
+    def _return(self, expression: ir.Expr | None, span: ir.Span) -> None:
+        m = self._m
+        frame = m.frame
+        assert frame.result is not None and frame.function is not None
+        operand = None
+        match expression:
+            case ir.Construct(type, (ir.Name(variable) as name,)) if type.record == variable.type.record != "":
+                expression = name  # The copy is elided.
+        if expression is not None:
+            operand = m.expressions.evaluate(expression)
+            type = frame.resolve(frame.function.result)
+            if type.kind is ir.Kind.REFERENCE:
+                if not isinstance(operand, Reference):
+                    operand = m.memory.temporary(operand, ir.UNKNOWN, span)
+                m.memory.put(frame.result.place, m.memory.address(operand))
+            else:
+                m.memory.put(frame.result.place, m.memory.coerce(operand, type))
+        self._unwind(0, span, operand)
+        frame.returns.append(m.state.leave())
+
+    def _switch(self, subject: Term, body: ir.Block) -> None:
+        m = self._m
+        entries: dict[ir.Case, State] = {}
+        for case in body.statements:
+            if isinstance(case, ir.Case) and case.value is not None:
+                rest = m.state.branch(terms.equal(subject, as_term(m.expressions.value(case.value))))
+                entries[case], m.state = m.state, rest
+        unmatched = m.state.leave()
+        exits = Exits(len(m.frame.scopes))
+        m.frame.exits.append(exits)
+        with self.scope(_closing_brace(body.span)):
+            for statement in body.statements:
+                if isinstance(statement, ir.Case):
+                    m.state = join(m.state, entries.get(statement) or unmatched.leave())
+                else:
+                    self.run(statement)
+        m.frame.exits.pop()
+        # With no `default`, the cases are taken to be all there are: a missing wait is not blamed on a missing case.
+        if any(entry.alive for entry in (m.state, *exits.breaks)):
+            unmatched.queue = ()
+        m.state = join_all(unmatched, [*exits.breaks, m.state])
+
+    def _try(self, body: ir.Stmt, handlers: tuple[ir.Stmt, ...]) -> None:
+        m = self._m
+        before = m.state.copy()
+        before.queue = ()
+        self.run(body)
+        for handler in handlers:
+            finished, m.state = m.state, before.copy()
+            self.run(handler)
+            m.state = join(finished, m.state)

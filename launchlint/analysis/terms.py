@@ -1,0 +1,274 @@
+"""Symbolic integers: polynomials over atoms. A condition is a term that is 0 or 1.
+
+Terms are kept in a normal form, so that two ways to write one quantity compare equal, and the distance between two
+offsets is a subtraction.
+"""
+
+from __future__ import annotations
+
+import itertools
+import operator
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import NamedTuple
+from weakref import WeakValueDictionary
+
+_MOST_PARTS = 16
+_DEEPEST = 14
+_serials = itertools.count()
+
+
+class Atom:
+    """An unknown, or an operation that is not polynomial. Equal operations are the same object."""
+
+    __slots__ = ("__weakref__", "depth", "high", "leaves", "low", "meaning", "operands", "operator", "serial", "term")
+
+    def __init__(self, operator: str, operands: tuple[Term, ...], meaning: object) -> None:
+        self.operator = operator
+        self.operands = operands
+        self.meaning = meaning
+        """What the analysis knows of it, such as the allocation that it is the address of."""
+        self.low: int | None = None
+        self.high: int | None = None
+        self.serial = next(_serials)
+        inner = [atom for operand in operands for atom in operand.atoms()]
+        self.depth: int = 0 if operator == SYMBOL else 1 + max((atom.depth for atom in inner), default=0)
+        self.leaves: frozenset[Atom] = frozenset().union(*(atom.leaves for atom in inner))
+        """The symbols that it is computed from."""
+        if operator == SYMBOL:
+            self.leaves |= {self}
+        self.term = Term(0, (((self,), 1),))
+
+    def __lt__(self, other: Atom) -> bool:
+        return self.serial < other.serial
+
+    def __repr__(self) -> str:
+        return f"s{self.serial}" if self.operator == SYMBOL else f"{self.operator}{self.operands}"
+
+
+Monomial = tuple[Atom, ...]
+
+
+class Term(NamedTuple):
+    constant: int
+    parts: tuple[tuple[Monomial, int], ...] = ()
+
+    @property
+    def value(self) -> int | None:
+        return None if self.parts else self.constant
+
+    @property
+    def atom(self) -> Atom | None:
+        """The atom, if the term is nothing more."""
+        match self:
+            case (0, (((atom,), 1),)):
+                return atom
+        return None
+
+    def atoms(self) -> list[Atom]:
+        return [atom for monomial, _ in self.parts for atom in monomial]
+
+    def leaves(self) -> frozenset[Atom]:
+        return frozenset().union(*(atom.leaves for atom in self.atoms()))
+
+    def __repr__(self) -> str:
+        return (
+            "(" + " + ".join([*(f"{factor}*{monomial}" for monomial, factor in self.parts), str(self.constant)]) + ")"
+        )
+
+
+SYMBOL, AT_LEAST_ZERO, IS_ZERO, NOT, AND, OR, SELECT = "symbol", ">=0", "==0", "!", "&&", "||", "?"
+_CONDITIONS = frozenset({AT_LEAST_ZERO, IS_ZERO, NOT, AND, OR})
+ZERO = FALSE = Term(0)
+ONE = TRUE = Term(1)
+_interned: WeakValueDictionary[Hashable, Atom] = WeakValueDictionary()
+
+
+def symbol(
+    meaning: object = None, sources: Iterable[Term] = (), low: int | None = None, high: int | None = None
+) -> Atom:
+    """A new unknown. `sources` are what it was computed from, in a way that is not tracked."""
+    atom = Atom(SYMBOL, tuple(sources), meaning)
+    atom.operands = ()
+    atom.low, atom.high = low, high
+    return atom
+
+
+def unknown(*sources: Term) -> Term:
+    return symbol(None, sources).term
+
+
+def apply(operator: str, *operands: Term, detail: Hashable = None) -> Term:
+    """The operation as an atom. `detail` tells apart operations that have one name, and becomes the meaning."""
+    key = (operator, operands, detail)
+    if (atom := _interned.get(key)) is None:
+        atom = Atom(operator, operands, detail)
+        if atom.depth > _DEEPEST:
+            atom = symbol(None, operands)
+        if operator in _CONDITIONS:
+            atom.low, atom.high = 0, 1
+        _interned[key] = atom
+    return atom.term
+
+
+def _from(constant: int, factors: Mapping[Monomial, int]) -> Term:
+    parts = tuple(sorted(part for part in factors.items() if part[1]))
+    if len(parts) > _MOST_PARTS or abs(constant) >> 70:
+        return apply("large", *(Term(0, (part,)) for part in parts), detail=constant)
+    return Term(constant, parts)
+
+
+def add(a: Term, b: Term, scale: int = 1) -> Term:
+    if not b.parts:
+        return Term(a.constant + scale * b.constant, a.parts)
+    factors = dict(a.parts)
+    for monomial, factor in b.parts:
+        factors[monomial] = factors.get(monomial, 0) + scale * factor
+    return _from(a.constant + scale * b.constant, factors)
+
+
+def subtract(a: Term, b: Term) -> Term:
+    return add(a, b, -1)
+
+
+def multiply(a: Term, b: Term) -> Term:
+    if not a.parts:
+        a, b = b, a
+    if not b.parts:
+        return _from(a.constant * b.constant, {monomial: factor * b.constant for monomial, factor in a.parts})
+    factors: dict[Monomial, int] = {}
+    for (left, x), (right, y) in itertools.product((*a.parts, ((), a.constant)), (*b.parts, ((), b.constant))):
+        monomial = tuple(sorted(left + right))
+        if len(monomial) > _MOST_PARTS:
+            return apply("*", a, b)
+        factors[monomial] = factors.get(monomial, 0) + x * y
+    return _from(factors.pop(()), factors)
+
+
+def _truncated(a: int, b: int) -> int:
+    return abs(a) // abs(b) * (1 if (a < 0) == (b < 0) else -1)
+
+
+def divide(a: Term, b: Term) -> Term:
+    if divisor := b.value:
+        if a.value is not None:
+            return Term(_truncated(a.value, divisor))
+        if not a.constant % divisor and not any(factor % divisor for _, factor in a.parts):
+            return Term(a.constant // divisor, tuple((monomial, factor // divisor) for monomial, factor in a.parts))
+    return ONE if a == b else apply("/", a, b)
+
+
+def remainder(a: Term, b: Term) -> Term:
+    if (divisor := b.value) and divisor > 0:
+        if a.value is not None:
+            return Term(a.value - _truncated(a.value, divisor) * divisor)
+        # As for operands that are not negative, which indices are not. It makes `(i + 2) % 2` equal `i % 2`.
+        a = _from(a.constant % divisor, {monomial: factor % divisor for monomial, factor in a.parts})
+        if not a.parts:
+            return a
+    return apply("%", a, b)
+
+
+def substitute(term: Term, values: Mapping[Atom, Term]) -> Term:
+    """Replace atoms of the polynomial itself, not those inside its operations."""
+    result = Term(term.constant)
+    for monomial, factor in term.parts:
+        product = Term(factor)
+        for atom in monomial:
+            product = multiply(product, values.get(atom, atom.term))
+        result = add(result, product)
+    return result
+
+
+def at_least(a: Term, b: Term) -> Term:
+    difference = subtract(a, b)
+    return apply(AT_LEAST_ZERO, difference) if difference.parts else Term(int(difference.constant >= 0))
+
+
+def equal(a: Term, b: Term) -> Term:
+    difference = subtract(a, b)
+    if not difference.parts:
+        return Term(int(difference.constant == 0))
+    if len(difference.parts) == 1 and (atom := Term(0, difference.parts).atom):
+        wanted = Term(-difference.constant)
+        if atom.operator in _CONDITIONS:
+            return {ZERO: negate(atom.term), ONE: atom.term}.get(wanted, FALSE)
+        if atom.operator == SELECT and not (atom.operands[1].parts and atom.operands[2].parts):
+            condition, then, otherwise = atom.operands
+            return either(both(condition, equal(then, wanted)), both(negate(condition), equal(otherwise, wanted)))
+    return apply(IS_ZERO, difference if difference.parts[0][1] > 0 else subtract(ZERO, difference))
+
+
+def truth(term: Term) -> Term:
+    """The condition that the term is not zero."""
+    atom = term.atom
+    return term if atom and atom.operator in _CONDITIONS else negate(equal(term, ZERO))
+
+
+def negate(condition: Term) -> Term:
+    atom = condition.atom
+    if atom is None:
+        return FALSE if condition.constant else TRUE
+    if atom.operator == NOT:
+        return atom.operands[0]
+    if atom.operator == AT_LEAST_ZERO:
+        return at_least(Term(-1), atom.operands[0])
+    return apply(NOT, condition)
+
+
+def both(a: Term, b: Term) -> Term:
+    if not a.parts or not b.parts:
+        return FALSE if FALSE in (a, b) else b if a == TRUE else a
+    return a if a == b else FALSE if a == negate(b) else apply(AND, a, b)
+
+
+def either(a: Term, b: Term) -> Term:
+    if not a.parts or not b.parts:
+        return TRUE if TRUE in (a, b) else b if a == FALSE else a
+    return a if a == b else TRUE if a == negate(b) else apply(OR, a, b)
+
+
+def select(condition: Term, then: Term, otherwise: Term) -> Term:
+    if then == otherwise or condition == TRUE:
+        return then
+    if condition == FALSE:
+        return otherwise
+    if {then, otherwise} == {TRUE, FALSE}:
+        return condition if then == TRUE else negate(condition)
+    return apply(SELECT, condition, then, otherwise)
+
+
+def _bitwise(name: str, fold: Callable[[int, int], int]) -> Callable[[Term, Term], Term]:
+    def combine(a: Term, b: Term) -> Term:
+        if a.value is not None and b.value is not None:
+            return Term(fold(a.value, b.value))
+        if name == "&" and (mask := b.value) is not None and mask > 0 and not mask & (mask + 1):
+            return remainder(a, Term(mask + 1))
+        if name != "^" and all(side.atom and side.atom.operator in _CONDITIONS for side in (a, b)):
+            return both(a, b) if name == "&" else either(a, b)
+        return apply(name, a, b)
+
+    return combine
+
+
+def _shift(name: str, scale: Callable[[Term, Term], Term]) -> Callable[[Term, Term], Term]:
+    return lambda a, b: scale(a, Term(1 << b.constant)) if not b.parts and 0 <= b.constant < 64 else apply(name, a, b)
+
+
+BINARY: Mapping[str, Callable[[Term, Term], Term]] = {
+    "+": add,
+    "-": subtract,
+    "*": multiply,
+    "/": divide,
+    "%": remainder,
+    "<<": _shift("<<", multiply),
+    ">>": _shift(">>", divide),
+    "&": _bitwise("&", operator.and_),
+    "|": _bitwise("|", operator.or_),
+    "^": _bitwise("^", operator.xor),
+    ">=": at_least,
+    "<=": lambda a, b: at_least(b, a),
+    ">": lambda a, b: at_least(a, add(b, ONE)),
+    "<": lambda a, b: at_least(b, add(a, ONE)),
+    "==": equal,
+    "!=": lambda a, b: negate(equal(a, b)),
+}

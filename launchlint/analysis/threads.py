@@ -1,0 +1,119 @@
+"""Reason about all the threads of a grid from the run of any one."""
+
+from __future__ import annotations
+
+from math import inf, prod
+from typing import NamedTuple
+
+from launchlint.analysis import terms
+from launchlint.analysis.facts import Reach
+from launchlint.analysis.knowledge import Knowledge
+from launchlint.analysis.state import State
+from launchlint.analysis.terms import ONE, ZERO, Atom, Term
+from launchlint.analysis.values import Dim3, Place, Source
+
+
+class Axis(NamedTuple):
+    """The meaning of `threadIdx.x` and its five companions."""
+
+    of_block: bool
+    is_x: bool
+    extent: Term
+
+
+class Threads:
+    def __init__(self, grid: Dim3, block: Dim3) -> None:
+        self._since = terms.symbol().serial
+        self._axes: dict[Atom, Axis] = {}
+        self.used: set[Atom] = set()
+        self.variables = {
+            "gridDim": grid,
+            "blockDim": block,
+            "blockIdx": self._indices(grid, of_block=False),
+            "threadIdx": self._indices(block, of_block=True),
+        }
+
+    def _indices(self, shape: Dim3, *, of_block: bool) -> Dim3:
+        indices = []
+        for i, extent in enumerate(shape):
+            axis = Axis(of_block, i == 0, extent)
+            atom = terms.symbol(axis, low=0, high=extent.value - 1 if extent.value else None)
+            if extent != ONE:
+                self._axes[atom] = axis
+            indices.append(ZERO if extent == ONE else atom.term)
+        return Dim3(*indices)
+
+    def note_use(self, atom: Atom) -> None:
+        if atom in self._axes:
+            self.used.add(atom)
+
+    def reach(self, state: State) -> tuple[Reach, int | None]:
+        """How many threads get here, and at most how many if the grid's size is known."""
+        # An unknown `y` or `z` that the kernel never asks about is taken to be 1.
+        free = {atom for atom, axis in self._axes.items() if axis.is_x or axis.extent.value or atom in self.used}
+        ceiling, divisor = inf, 1
+        for term, (low, high) in state.knowledge.facts():
+            indices = free.intersection(term.atoms())
+            only_indices = all(not self._axes.keys().isdisjoint(monomial) for monomial, _ in term.parts)
+            if only_indices and all(factor > 0 for _, factor in term.parts):
+                low = max(low, 0)
+            if low == high:
+                free -= indices
+                if (atom := term.atom) and atom.operator == "%" and free & atom.leaves:
+                    divisor *= atom.operands[1].value or 1
+            elif only_indices and indices == free:
+                ceiling = min(ceiling, high - low + 1)
+        if not free:
+            return Reach.ONE, 1
+        # An atomic or an unknown call can elect one thread.
+        if any(atom.meaning in (Source.ATOMIC, Source.UNKNOWN_CALL) and atom.serial > self._since
+               for condition in state.path for atom in condition.leaves()):  # fmt: skip
+            return Reach.UNKNOWN, None
+        ranges = [state.knowledge.bounds(atom.term) for atom in free]
+        most = min(ceiling, prod(high - low + 1 for low, high in ranges))
+        count = None if most == inf else -(-int(most) // divisor)
+        if count == 1:
+            return Reach.ONE, 1
+        return Reach.MANY if any(self._axes[atom].of_block for atom in free) else Reach.ONE_PER_BLOCK, count
+
+    def _is_own(self, atom: Atom) -> bool:
+        """Whether it differs between threads or between turns of the kernel's loops."""
+        return any(leaf.serial > self._since for leaf in atom.leaves)
+
+    def _shared_part(self, term: Term) -> Term:
+        return Term(term.constant, tuple(part for part in term.parts if not any(map(self._is_own, part[0]))))
+
+    def extent(self, place: Place, size: Term | None, knowledge: Knowledge) -> tuple[Place, Term | None]:
+        """The range that all threads' accesses at this place cover, as far as that can be told."""
+        shared = tuple(key if isinstance(key, str) else self._shared_part(key) for key in place.path)
+        start = Place(place.base, shared)
+        offset = place.offset
+        if start.offset == offset or size is None:
+            return start, size
+        own = terms.subtract(offset, start.offset)
+        nearest = knowledge.bounds(own)[0]
+        if nearest != -inf:
+            start = start.moved(Term(int(nearest)))
+        last = self._last(offset, own, knowledge)
+        return start, None if last is None else terms.add(terms.subtract(last, start.offset), size)
+
+    def _last(self, offset: Term, own: Term, knowledge: Knowledge) -> Term | None:
+        """The largest offset: from a bounds check if there is one, and otherwise from the grid's size."""
+        for term, limits in knowledge.facts():
+            checked = terms.subtract(term, self._shared_part(term))
+            if not checked.parts:
+                continue
+            for scale in self._scales(own, checked):
+                limit = limits[1] if knowledge.bounds(scale)[0] > 0 else limits[0]
+                if terms.multiply(scale, checked) == own and abs(limit) != inf:
+                    return terms.add(offset, terms.multiply(scale, terms.subtract(Term(int(limit)), term)))
+        highest = {atom: terms.subtract(axis.extent, ONE) for atom, axis in self._axes.items()}
+        last = terms.substitute(offset, highest)
+        return last if self._shared_part(last) == last and all(factor > 0 for _, factor in own.parts) else None
+
+    @staticmethod
+    def _scales(own: Term, checked: Term) -> list[Term]:
+        """Guesses at the item size that turns the checked index into this offset."""
+        factor = own.parts[0][1] // checked.parts[0][1]
+        sizes = [atom.term for atom in own.atoms() if atom.operator == "sizeof"]
+        return [Term(factor), *(terms.multiply(Term(sign), size) for size in sizes[:1] for sign in (1, -1))]

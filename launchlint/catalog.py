@@ -1,0 +1,54 @@
+"""The rules, as their pages in `rules/` describe them."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+
+from launchlint.errors import UsageError
+
+ALL = "ALL"
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    summary: str
+    group: str
+    levels: str
+    default: bool
+    page: str
+    """Markdown."""
+
+
+@cache
+def list_rules() -> tuple[Rule, ...]:
+    """Every rule, in order of name."""
+    found = []
+    for entry in files("launchlint.rules").iterdir():
+        if entry.name.endswith(".md"):
+            _, header, page = entry.read_text("utf-8").split("+++\n", 2)
+            found.append(Rule(name=entry.name.removesuffix(".md"), page=page.strip(), **tomllib.loads(header)))
+    return tuple(sorted(found, key=lambda rule: rule.name))
+
+
+def rule(name: str) -> Rule:
+    by_name = {each.name: each for each in list_rules()}
+    if name not in by_name:
+        from difflib import get_close_matches
+
+        close = get_close_matches(name, [*by_name, ALL], n=1)
+        advice = f"did you mean {close[0]!r}?" if close else "`launchlint explain` lists the rules"
+        raise UsageError(f"unknown rule {name!r}; {advice}")
+    return by_name[name]
+
+
+def selection(select: Iterable[str] | None, ignore: Iterable[str]) -> frozenset[str]:
+    def expand(names: Iterable[str]) -> set[str]:
+        return {each.name for name in names for each in (list_rules() if name == ALL else [rule(name)])}
+
+    chosen = {each.name for each in list_rules() if each.default} if select is None else expand(select)
+    return frozenset(chosen - expand(ignore))

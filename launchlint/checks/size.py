@@ -1,0 +1,66 @@
+"""Launches whose shape leaves the GPU idle."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from launchlint.analysis.facts import Facts, Launch, Reach
+from launchlint.analysis.kernels import WARP
+from launchlint.checks.children import chains
+from launchlint.checks.draft import Draft, Label, as_called, kernel_name, way_to
+from launchlint.findings import Severity
+
+_FEW_TURNS = 8
+
+
+def tiny_launch(facts: Facts) -> Iterator[Draft]:
+    in_a_chain = {launch.site.span for chain in chains(facts) for launch in chain.launches}
+    for launch in facts.launches:
+        threads = launch.threads_per_block
+        loop = next((each for each in reversed(launch.loops) if each.repeats and each.turns != 1), None)
+        if launch.blocks != 1 or threads is None or not (threads == 1 or (loop and 1 < threads <= WARP)):
+            continue
+        if launch.parent and (launch.site.span in in_a_chain or launch.reach in (Reach.MANY, Reach.ONE_PER_BLOCK)):
+            continue
+        size = "one thread" if threads == 1 else f"one block of {threads} threads"
+        trace = list(way_to(launch.site, f"launched with {size}", _first_informative(launch, facts)))
+        is_many = loop is not None and (loop.turns is None or loop.turns > _FEW_TURNS)
+        # Launches that each get a stream of their own can run side by side, and so fill the GPU together.
+        if loop and is_many and launch.arguments_vary and not launch.parent and not loop.streams_vary:
+            severity, message = (
+                Severity.WARNING,
+                f"a host loop launches {kernel_name(launch)} with {size} for each item",
+            )
+            help = "launch once, with a block or a thread for each item"
+            trace.insert(0, Label(loop.site.span, "each turn passes other arguments"))
+        elif launch.data_loop and threads == 1:
+            severity, message = Severity.WARNING, f"{kernel_name(launch)} loops over its data in a single thread"
+            help = "spread the loop over a grid, or use a parallel primitive such as CUB's if its turns depend on each other"
+            trace.append(Label(launch.data_loop, "the one thread makes every turn of this loop"))
+        else:
+            severity, message = Severity.NOTE, f"{kernel_name(launch)} is launched with {size}"
+            help = "this is fine for a scalar step; if it runs often, fold it into the kernel before or after it"
+        yield Draft("tiny-launch", severity, launch.site.span, message, help, tuple(trace), launch)
+
+
+def _first_informative(launch: Launch, facts: Facts) -> int:
+    """The depth of the innermost caller that already gives the launch its size."""
+    sizes = (launch.blocks, launch.threads_per_block)
+    same = (each for each in facts.launches if each.site.span == launch.site.span)
+    needed = min(len(each.site.calls) for each in same if (each.blocks, each.threads_per_block) == sizes)
+    return len(launch.site.calls) - needed
+
+
+def one_thread_blocks(facts: Facts) -> Iterator[Draft]:
+    for launch in as_called(facts.launches, lambda each: each.site):
+        if launch.threads_per_block == 1 and (launch.most_blocks is None or launch.most_blocks > WARP):
+            blocks = "many" if launch.blocks is None else f"{launch.blocks:,}"
+            yield Draft(
+                "one-thread-blocks",
+                Severity.WARNING,
+                launch.site.span,
+                f"{kernel_name(launch)} is launched as {blocks} blocks of one thread, which idles 31 of each warp's 32 lanes",
+                "use blocks of 128 or 256 threads, and index by `blockIdx.x * blockDim.x + threadIdx.x`",
+                tuple(way_to(launch.site, "each block has one thread", _first_informative(launch, facts))),
+                launch,
+            )

@@ -1,0 +1,82 @@
+"""What a run of launchlint returns. All of it is plain, immutable data."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    NOTE = "note"
+
+    def is_at_least(self, other: Severity) -> bool:
+        order = list(Severity)
+        return order.index(self) <= order.index(other)
+
+
+@dataclass(frozen=True, order=True)
+class Step:
+    """One place in a finding's story. Lines and columns start at 1, and a column counts characters."""
+
+    path: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    """Just past the last character."""
+    message: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    rule: str
+    severity: Severity
+    path: str
+    line: int
+    column: int
+    end_line: int
+    end_column: int
+    message: str
+    help: str
+    trace: tuple[Step, ...]
+    """From cause to effect. One of the steps is at the finding's own place."""
+
+
+@dataclass(frozen=True, order=True)
+class Gap:
+    """Something that was not analysed."""
+
+    path: str
+    line: int
+    reason: str
+    is_launch: bool = False
+    """Whether it is one of `launches_seen`."""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    files: int = 0
+    launches_seen: int = 0
+    launches_analyzed: int = 0
+    kernels_reached: int = 0
+    indirect_launches: int = 0
+    gaps: tuple[Gap, ...] = ()
+
+
+@dataclass(frozen=True, order=True)
+class Failure:
+    """A file that could not be checked at all."""
+
+    path: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Report:
+    findings: tuple[Finding, ...]
+    coverage: Coverage
+    failures: tuple[Failure, ...] = ()
+    suppressed: int = 0
+    """How many findings `NOLINT` comments silenced."""

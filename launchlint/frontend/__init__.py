@@ -1,0 +1,1 @@
+"""Source bytes and flags to IR, by libclang. Nothing here knows a rule."""

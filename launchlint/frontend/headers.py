@@ -1,0 +1,106 @@
+"""Find a file's project headers without a build, by the tails of their paths."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+
+from launchlint.frontend.lexer import Include, Source
+
+VENDORED = frozenset(
+    {"third_party", "third-party", "thirdparty", "3rdparty", "external", "extern", "vendor", "deps", "_deps", "cutlass"}
+)
+_NEVER_SEARCHED = frozenset({"site-packages", "node_modules", "__pycache__"})
+_MOST_FOLDERS_SEARCHED = 50_000
+
+# The prelude and the models stand in for these. A real copy costs seconds a file, or is a namesake.
+_PLATFORM = re.compile(
+    r"""[^.]*
+    | (cub|thrust|cuda|nv|sys|linux|ATen|c10|torch|pybind11|gtest|gmock|boost|Eigen|cooperative_groups|crt|hip)/.*
+    | (cuda|cuda_(runtime|runtime_api|device_runtime_api|fp16|bf16|fp8|pipeline)|cooperative_groups|mma|cublas\w*
+      |device_launch_parameters|device_functions|vector_types|driver_types)\.h""",
+    re.VERBOSE,
+)
+_C_LIBRARY = re.compile(r"(assert|ctype|errno|float|inttypes|limits|math|memory|signal|std\w+|string|time|unistd)\.h")
+
+
+@dataclass
+class Closure:
+    """A file and every project header that it may include, whichever way the `#if`s go."""
+
+    main: Source
+    sources: dict[str, Source] = field(default_factory=dict)
+    forced: list[str] = field(default_factory=list)
+    folders: list[str] = field(default_factory=list)
+    absent: dict[str, list[Include]] = field(default_factory=dict)
+    """By file, the includes that are not to be entered."""
+
+
+class Headers:
+    """Reads each header once, and lists each project's files once and only if it must."""
+
+    def __init__(self) -> None:
+        self._sources: dict[str, Source | None] = {}
+        self._listings: dict[str, dict[str, list[str]]] = {}
+
+    def closure(self, main: Source, root: str, folders: Sequence[str], forced: Sequence[str]) -> Closure:
+        closure = Closure(main, {main.path: main}, folders=list(folders))
+        queue = [main]
+        for name in forced:
+            if header := self._read(os.path.abspath(name)) or self._find(
+                Include(name, True, 0, 0), main, root, closure
+            ):
+                closure.forced.append(header.path)
+                queue.append(closure.sources.setdefault(header.path, header))
+        for source in queue:
+            for include in source.includes:
+                header = self._find(include, source, root, closure)
+                if header is None:
+                    closure.absent.setdefault(source.path, []).append(include)
+                elif header.path not in closure.sources:
+                    closure.sources[header.path] = header
+                    queue.append(header)
+        return closure
+
+    def _find(self, include: Include, includer: Source, root: str, closure: Closure) -> Source | None:
+        name = include.name
+        beside = os.path.dirname(includer.path)
+        if include.quoted and (header := self._read(os.path.normpath(os.path.join(beside, name)))):
+            return header
+        if _PLATFORM.fullmatch(name) or _C_LIBRARY.fullmatch(name):
+            return None
+        for folder in closure.folders:
+            if header := self._read(os.path.normpath(os.path.join(folder, name))):
+                return header
+        tail = os.sep + os.path.normpath(name)
+        own = VENDORED.intersection(PurePath(closure.main.path).parts)
+        matches = [
+            path
+            for path in self._listing(root).get(os.path.basename(name), ())
+            if path.endswith(tail) and VENDORED.intersection(PurePath(path).parts) <= own
+        ]
+        if not matches:
+            return None
+        nearest = max(matches, key=lambda path: (len(os.path.commonpath([path, beside])), -len(path)))
+        closure.folders.append(nearest[: -len(tail)] or os.sep)
+        return self._read(nearest)
+
+    def _read(self, path: str) -> Source | None:
+        if path not in self._sources:
+            try:
+                self._sources[path] = Source(path, Path(path).read_bytes()) if os.path.isfile(path) else None
+            except OSError:
+                self._sources[path] = None
+        return self._sources[path]
+
+    def _listing(self, root: str) -> dict[str, list[str]]:
+        if root not in self._listings:
+            listing = self._listings[root] = {}
+            for _, (folder, folders, names) in zip(range(_MOST_FOLDERS_SEARCHED), os.walk(root), strict=False):
+                folders[:] = sorted(name for name in folders if name[0] != "." and name not in _NEVER_SEARCHED)
+                for name in names:
+                    listing.setdefault(name, []).append(os.path.join(folder, name))
+        return self._listings[root]

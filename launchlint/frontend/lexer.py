@@ -1,0 +1,139 @@
+"""What can be read off a file's bytes without parsing it. This is also the check on what the parse lost."""
+
+from __future__ import annotations
+
+import re
+from functools import cached_property
+from typing import NamedTuple
+
+_COMMENT_OR_LITERAL = re.compile(
+    rb"""
+      //(?:[^\n\\]+|\\\r?\n|\\)*+
+    | /\*.*?(?:\*/|\Z)
+    | "(?<=R")(?:(?<!\w..)|(?<=[uUL8]R"))([^\s()\\"]{0,16})\(.*?\)\1"
+    | "(?:[^"\\\n]+|\\\r\n|\\.)*+"?
+    | '(?:(?<![0-9a-fA-F]')|(?<=\bu8')|(?<=case'))(?:[^'\\\n]|\\.){1,10}'
+    """,
+    re.DOTALL | re.VERBOSE,
+)
+_DIRECTIVE = re.compile(rb"\#[ \t]*(\w+)((?:[^\n\\]+|\\\r?\n|\\)*+)")
+_INCLUDE = re.compile(rb'#\s*include\s*([<"])([^>"\n]+)[>"]')
+_OPEN = re.compile(rb"<\s*<\s*<+")
+_CLOSE_OR_BRACKET = re.compile(rb">\s*>\s*>(?!>)|[(){};]")
+_AFTER_OPERATOR = re.compile(rb"operator\s*\Z")
+_WORD = re.compile(rb"[A-Za-z_$][\w$]*")
+_CALLED = re.compile(rb"([A-Za-z_]\w*+)\s*+\(")
+_MEMBER = re.compile(rb"(?:\.|->)\s*(?:template\s+)?([A-Za-z_]\w*+)(<[^;(){}]*>\s*\()?")
+_USES_CUDA = re.compile(
+    rb"<<\s*<[^<]|__global__|__device__|\bcuda[A-Z]\w+\s*\(|\bcudaStream_t\b|\bcu(?:Launch|Mem|Stream)\w+\s*\("
+)
+
+
+class Directive(NamedTuple):
+    name: str
+    argument: str
+    start: int
+    end: int
+
+
+class Include(NamedTuple):
+    name: str
+    quoted: bool
+    start: int
+    end: int
+
+
+class Chevrons(NamedTuple):
+    """Where `<<<` and `>>>` stand. `close` is None in a half-typed launch."""
+
+    open: tuple[int, int]
+    close: tuple[int, int] | None
+    in_macro: bool
+
+
+def uses_cuda(text: bytes) -> bool:
+    """A quick test for C++ files, which may pass a file that only mentions CUDA in a comment."""
+    return _USES_CUDA.search(text) is not None
+
+
+def _blank(match: re.Match[bytes]) -> bytes:
+    text = match[0]
+    return b" " * len(text) if text.startswith(b"/") else b'"'.ljust(len(text) - 1) + b'"'[: len(text) - 1]
+
+
+class Source:
+    def __init__(self, path: str, text: bytes) -> None:
+        self.path = path
+        self.text = text
+        self.code = _COMMENT_OR_LITERAL.sub(_blank, text)
+        """The text with comments and the insides of literals blanked. Offsets are the same."""
+
+    def comments(self) -> list[re.Match[bytes]]:
+        return [match for match in _COMMENT_OR_LITERAL.finditer(self.text) if match[0].startswith(b"/")]
+
+    @cached_property
+    def directives(self) -> list[Directive]:
+        found = []
+        for match in _DIRECTIVE.finditer(self.code):
+            start = match.start()
+            if not self.code[self.code.rfind(b"\n", 0, start) + 1 : start].strip(b" \t\f\xef\xbb\xbf"):
+                found.append(Directive(match[1].decode(), match[2].decode(errors="replace").strip(), *match.span()))
+        return found
+
+    @cached_property
+    def includes(self) -> list[Include]:
+        found = []
+        for directive in self.directives:
+            if directive.name == "include" and (match := _INCLUDE.match(self.text, directive.start)):
+                name = match[2].decode(errors="surrogateescape").replace("\\", "/")
+                found.append(Include(name, match[1] == b'"', directive.start, match.end()))
+        return found
+
+    @cached_property
+    def launches(self) -> list[Chevrons]:
+        found = []
+        for match in _OPEN.finditer(self.code):
+            start = match.start()
+            if match[0].count(b"<") > 3 or _AFTER_OPERATOR.search(self.code, max(0, start - 20), start):
+                continue  # A merge conflict's marker, or `operator<< <T>`.
+            directive = next((d for d in self.directives if d.start <= start < d.end), None)
+            if directive is None or directive.name == "define":
+                found.append(Chevrons(match.span(), self._closing(match.end()), directive is not None))
+        return found
+
+    def _closing(self, start: int) -> tuple[int, int] | None:
+        depth = 0
+        for match in _CLOSE_OR_BRACKET.finditer(self.code, start):
+            if match[0] in b"({":
+                depth += 1
+            elif match[0] in b")}":
+                depth -= 1
+            elif depth == 0:
+                return None if match[0] == b";" else match.span()
+            if depth < 0:
+                break
+        return None
+
+    @cached_property
+    def words(self) -> frozenset[str]:
+        return frozenset(word.decode() for word in set(_WORD.findall(self.code)))
+
+    @cached_property
+    def called(self) -> frozenset[str]:
+        return frozenset(word.decode() for word in set(_CALLED.findall(self.code)))
+
+    @cached_property
+    def members(self) -> frozenset[tuple[str, bool]]:
+        """Each name after `.` or `->`, and whether it has template arguments."""
+        return frozenset((name.decode(), bool(arguments)) for name, arguments in set(_MEMBER.findall(self.code)))
+
+    def calls(self) -> list[tuple[str, int]]:
+        """Each name before a `(` outside the directives, with its offset."""
+        code = bytearray(self.code)
+        for directive in self.directives:
+            code[directive.start : directive.end] = b" " * (directive.end - directive.start)
+        return [(match[1].decode(), match.start()) for match in _CALLED.finditer(code)]
+
+
+def words_in(code: bytes) -> list[str]:
+    return [word.decode() for word in _WORD.findall(code)]

@@ -1,0 +1,233 @@
+// Stand-ins for what nvcc, CUDA's headers and the standard library declare, so that a parse needs no toolkit.
+// Only what the analysis reads is here; any other name is invented when it is met (repair.py).
+// A section under `#ifdef $uses_NAME` is parsed only when the code mentions NAME.
+
+#define __CUDACC__ 1
+#define __NVCC__ 1
+#define __CUDACC_VER_MAJOR__ 13
+#define __CUDACC_VER_MINOR__ 0
+#define CUDART_VERSION 13000
+#define CUDA_VERSION 13000
+#define __CUDA_RUNTIME_H__
+#define __DRIVER_TYPES_H__
+#undef __clang__
+
+#define __global__ __attribute__((annotate("global")))
+#define __device__ __attribute__((annotate("device")))
+#define __host__ __attribute__((annotate("host")))
+#define __constant__ __attribute__((annotate("device")))
+#define __shared__ __attribute__((annotate("shared")))
+#define __managed__ __attribute__((annotate("managed")))
+#define __launch_bounds__(...)
+#define __cluster_dims__(...)
+#define __maxnreg__(...)
+#define __grid_constant__
+#define __align__(n)
+#define __builtin_align__(n)
+#define __declspec(...)
+#define __forceinline__ inline
+#define __forceinline inline
+#define __noinline__
+#define CUDART_CB
+#define CUDAAPI
+#define NULL __null
+#define EXIT_SUCCESS 0
+#define EXIT_FAILURE 1
+#define INT_MAX __INT_MAX__
+#define offsetof __builtin_offsetof
+#ifdef NDEBUG
+#define assert(...) ((void)0)
+#else
+#define assert(...) ((__VA_ARGS__) ? (void)0 : __builtin_trap())
+#endif
+
+typedef __SIZE_TYPE__ size_t;
+typedef __PTRDIFF_TYPE__ ptrdiff_t, ssize_t;
+typedef __INTPTR_TYPE__ intptr_t;
+typedef __UINTPTR_TYPE__ uintptr_t;
+typedef __INT8_TYPE__ int8_t;
+typedef __INT16_TYPE__ int16_t;
+typedef __INT32_TYPE__ int32_t;
+typedef __INT64_TYPE__ int64_t;
+typedef __UINT8_TYPE__ uint8_t;
+typedef __UINT16_TYPE__ uint16_t;
+typedef __UINT32_TYPE__ uint32_t;
+typedef __UINT64_TYPE__ uint64_t;
+
+// `k<<<g, b>>>(a)` is rewritten to `k%$(g, b)  (a)`, which is C++ of the same length.
+struct $launch {};
+struct $configured { $launch operator()(...) const; };
+$configured $(...);
+template <class Kernel> void operator%(const Kernel&, $launch);
+
+#define $VECTORS(name, T)                                                                      \
+  struct name##1 { T x; }; struct name##2 { T x, y; };                                         \
+  struct name##3 { T x, y, z; }; struct name##4 { T x, y, z, w; };                             \
+  name##2 make_##name##2(T, T); name##3 make_##name##3(T, T, T); name##4 make_##name##4(T, T, T, T);
+$VECTORS(char, signed char) $VECTORS(uchar, unsigned char) $VECTORS(short, short) $VECTORS(ushort, unsigned short)
+$VECTORS(int, int) $VECTORS(uint, unsigned) $VECTORS(float, float) $VECTORS(double, double)
+
+struct dim3 {
+  unsigned x, y, z;
+  constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
+  dim3(uint3);
+  operator uint3() const;
+};
+extern const uint3 threadIdx, blockIdx;
+extern const dim3 blockDim, gridDim;
+constexpr int warpSize = 32;
+
+typedef struct CUstream_st *cudaStream_t, *CUstream;
+typedef struct CUevent_st *cudaEvent_t, *CUevent;
+typedef struct CUgraph_st *cudaGraph_t, *CUgraph;
+typedef struct CUgraphExec_st *cudaGraphExec_t, *CUgraphExec;
+typedef struct CUfunc_st* CUfunction;
+typedef unsigned long long CUdeviceptr;
+typedef enum cudaError { cudaSuccess, cudaErrorNotReady = 600 } cudaError_t;
+typedef enum cudaError_enum { CUDA_SUCCESS, CUDA_ERROR_NOT_READY = 600 } CUresult;
+enum cudaMemcpyKind {
+  cudaMemcpyHostToHost, cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice, cudaMemcpyDefault
+};
+enum { cudaStreamDefault, cudaStreamNonBlocking, CU_STREAM_DEFAULT = 0, CU_STREAM_NON_BLOCKING };
+enum { cudaHostAllocDefault, cudaHostAllocPortable, cudaHostAllocMapped, cudaHostAllocWriteCombined = 4 };
+enum { cudaEventDefault, cudaEventBlockingSync, cudaEventDisableTiming };
+enum cudaStreamCaptureMode {
+  cudaStreamCaptureModeGlobal, cudaStreamCaptureModeThreadLocal, cudaStreamCaptureModeRelaxed
+};
+enum cudaLimit {
+  cudaLimitStackSize, cudaLimitPrintfFifoSize, cudaLimitMallocHeapSize, cudaLimitDevRuntimeSyncDepth,
+  cudaLimitDevRuntimePendingLaunchCount
+};
+#define cudaStreamLegacy ((cudaStream_t)1)
+#define cudaStreamPerThread ((cudaStream_t)2)
+#define CU_STREAM_LEGACY cudaStreamLegacy
+#define CU_STREAM_PER_THREAD cudaStreamPerThread
+#define cudaStreamTailLaunch ((cudaStream_t)3)
+#define cudaStreamFireAndForget ((cudaStream_t)4)
+
+struct cudaLaunchConfig_t : $members {
+  dim3 gridDim, blockDim;
+  size_t dynamicSmemBytes;
+  cudaStream_t stream;
+};
+
+template <class A, class B> constexpr auto min(A a, B b) -> decltype(+(a < b ? a : b)) { return a < b ? a : b; }
+template <class A, class B> constexpr auto max(A a, B b) -> decltype(+(a < b ? a : b)) { return a < b ? b : a; }
+
+namespace std {
+using ::size_t, ::ptrdiff_t, ::intptr_t, ::uintptr_t, ::int8_t, ::int16_t, ::int32_t, ::int64_t;
+using ::uint8_t, ::uint16_t, ::uint32_t, ::uint64_t;
+using nullptr_t = decltype(nullptr);
+
+template <class T, T v> struct integral_constant {
+  static constexpr T value = v;
+  constexpr operator T() const { return v; }
+};
+template <bool v> using bool_constant = integral_constant<bool, v>;
+using true_type = integral_constant<bool, true>;
+using false_type = integral_constant<bool, false>;
+template <class A, class B> struct is_same : integral_constant<bool, __is_same(A, B)> {};
+template <class A, class B> constexpr bool is_same_v = __is_same(A, B);
+template <bool, class T = void> struct enable_if { using type = T; };
+template <class T> struct enable_if<false, T> {};
+template <bool c, class T = void> using enable_if_t = typename enable_if<c, T>::type;
+template <bool, class A, class B> struct conditional { using type = A; };
+template <class A, class B> struct conditional<false, A, B> { using type = B; };
+template <bool c, class A, class B> using conditional_t = typename conditional<c, A, B>::type;
+template <class T> using remove_reference_t = __remove_reference_t(T);
+template <class T> using remove_const_t = __remove_const(T);
+template <class T> using remove_cv_t = __remove_cv(T);
+template <class T> using add_const_t = const T;
+template <class T> using decay_t = __decay(T);
+
+template <class T> constexpr remove_reference_t<T>&& move(T&& x) { return (remove_reference_t<T>&&)x; }
+template <class T> constexpr T&& forward(const remove_reference_t<T>& x) { return (T&&)x; }
+template <class T> void swap(T& a, T& b) { T was = a; a = b; b = was; }
+template <class T> class initializer_list : public $members { const T* $items; size_t $count; };
+
+#ifdef $uses_vector
+template <class T, class... Allocator> struct vector : $members {
+  using value_type = T;
+  using size_type = size_t;
+  using iterator = T*;
+  using const_iterator = const T*;
+  T* $items;
+  size_t $count;
+  vector() : $count(0) {}
+  vector(size_t n, ...) : $count(n) {}
+  vector(initializer_list<T>) {}
+  template <class It> vector(It*, It*) {}
+  size_t size() const { return $count; }
+  bool empty() const { return $count == 0; }
+  void resize(size_t n, ...) { $count = n; }
+  void clear() { $count = 0; }
+  void reserve(size_t) {}
+  void push_back(const T& item) { $items[$count++] = item; }
+  void pop_back() { --$count; }
+  T* data() const { return $items; }
+  T* begin() const { return $items; }
+  T* end() const { return $items + $count; }
+  T& operator[](size_t i) const { return $items[i]; }
+  T& at(size_t i) const { return $items[i]; }
+  T& front() const { return $items[0]; }
+  T& back() const { return $items[$count - 1]; }
+};
+#endif
+
+#ifdef $uses_array
+template <class T, size_t N> struct array {
+  T $items[N];
+  constexpr size_t size() const { return N; }
+  void fill(const T&);
+  T* data() { return $items; }
+  T* begin() { return $items; }
+  T* end() { return $items + N; }
+  T& operator[](size_t i) { return $items[i]; }
+  T& at(size_t i) { return $items[i]; }
+  const T* data() const { return $items; }
+  const T* begin() const { return $items; }
+  const T* end() const { return $items + N; }
+  const T& operator[](size_t i) const { return $items[i]; }
+};
+#endif
+
+#if defined($uses_unique_ptr) || defined($uses_shared_ptr)
+#define $SMART_POINTER(name)                                      \
+  template <class T, class... Deleter> struct name : $members {   \
+    using Item = __remove_extent(T);                              \
+    Item* $item;                                                  \
+    name() : $item(nullptr) {}                                    \
+    name(Item* item, ...) : $item(item) {}                        \
+    template <class U> name(const name<U>&) {}                    \
+    void reset(Item* item = nullptr, ...) { $item = item; }       \
+    Item* get() const { return $item; }                           \
+    Item* operator->() const { return $item; }                    \
+    auto& operator*() const { return *$item; }                    \
+    auto& operator[](size_t i) const { return $item[i]; }         \
+    operator bool() const { return $item; }                       \
+    bool operator==(nullptr_t) const { return !$item; }           \
+  };
+$SMART_POINTER(unique_ptr) $SMART_POINTER(shared_ptr)
+#endif
+}  // namespace std
+
+#ifdef $uses_cooperative_groups
+namespace cooperative_groups {
+struct thread_group : $members {};
+struct thread_block : thread_group {
+  static unsigned thread_rank() { return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x; }
+  static unsigned size() { return blockDim.x * blockDim.y * blockDim.z; }
+  static unsigned num_threads() { return size(); }
+  static uint3 thread_index() { return threadIdx; }
+  static uint3 group_index() { return blockIdx; }
+};
+struct grid_group : thread_group {
+  static size_t block_rank() { return (blockIdx.z * gridDim.y + blockIdx.y) * gridDim.x + blockIdx.x; }
+  static size_t thread_rank() { return block_rank() * thread_block::size() + thread_block::thread_rank(); }
+  static size_t size() { return gridDim.x * gridDim.y * gridDim.z * thread_block::size(); }
+  static size_t num_threads() { return size(); }
+};
+inline thread_block this_thread_block() { return {}; }
+inline grid_group this_grid() { return {}; }
+}  // namespace cooperative_groups
+#endif

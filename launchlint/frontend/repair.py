@@ -1,0 +1,238 @@
+"""Turn clang's complaints about missing names into declarations and edits that let the next parse keep the code.
+
+Every edit keeps the text's length, so an offset in the parse is an offset in the user's file.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable
+from functools import cache
+from importlib.resources import files
+
+from launchlint.frontend import invented
+from launchlint.frontend.headers import Closure
+from launchlint.frontend.invented import INVENTED, KEYWORDS, Role
+from launchlint.frontend.lexer import Source, words_in
+from launchlint.frontend.libclang import Diagnostic
+from launchlint.frontend.roles import guess_role
+from launchlint.ir import BUILT_IN
+
+_UNKNOWN_NAME = re.compile(
+    r"(use of undeclared identifier|unknown type name|no template named|use of undeclared template"
+    r"|variable has incomplete type '(?:class|struct)) '?([\w$]+)'"
+)
+_UNKNOWN_MEMBER = re.compile(r"no (?:member|type|template) named '(\w+)' in (?:namespace '|'|the global)([\w:$]*)")
+_AMBIGUOUS = re.compile(r"reference to '([\w$]+)' is ambiguous")
+_AT_FILE_SCOPE = re.compile(
+    r"a type specifier is required|expected (parameter declarator|function body|unqualified-id)"
+)
+_MUST_BE_A_TYPE = "template argument for template type parameter must be a type"
+
+_NAME = re.compile(rb"[A-Za-z_$][\w$]*")
+_QUALIFIERS_BEFORE = re.compile(rb"(?:typename\s+)?(?:::)?(?:\w+::)*\Z")
+_LAST_QUALIFIER = re.compile(rb"(\w+)\s*(?:<[^;{}]*>)?\s*::\s*(?:template\s+)?\Z")
+_NEXT_PART = re.compile(rb"\s*::\s*(?:template\s+)?([A-Za-z_]\w*)")
+_ANGLE = re.compile(rb"->|[<>();{}]|\|\|")
+_STD_NAME = re.compile(rb"std::(\w+)")
+_DECLARED_AUTO = re.compile(rb"[;{}(]\s*(?:(?:const|static|constexpr)\s+)*(auto)\b[\s\w&*]*[={(][^;{}]*\Z")
+_LIBRARIES = ("at", "torch", "c10", "thrust", "cub", "nvcuda", "cutlass", "cute", "glm", "rmm", "py", "boost")
+_MOST_USES_READ = 12
+
+
+@cache
+def prelude() -> Source:
+    return Source(BUILT_IN, files(__package__).joinpath("prelude.h").read_bytes())
+
+
+@cache
+def _standard_names() -> frozenset[str]:
+    """The names that the prelude declares in `std`."""
+    code = prelude().code
+    declared = rb"(?:struct|class|using|::|constexpr bool|&&|void|POINTER\()\s*(\w+)(?=[\s,;()])"
+    names = re.findall(declared, code[code.index(b"namespace std") : code.rindex(b"namespace coop")])
+    return frozenset(name.decode() for name in names) - {"fill", "reset", "resize", "clear", "reserve"}
+
+
+class Repairs:
+    def __init__(self, closure: Closure, is_modelled: Callable[[str], bool]) -> None:
+        self._closure = closure
+        self._roles: dict[str, Role] = {}
+        self._retracted: set[str] = set()
+        self._roots: set[str] = set()
+        """Unknown names that head a qualified name or have template arguments."""
+        self._pairs: set[tuple[str, str]] = set()
+        """Unknown members of known scopes."""
+        self._autos: set[tuple[str, int]] = set()
+        self.code: dict[str, bytes] = {}
+        """Each file as clang sees it, with comments and literals blanked."""
+
+        # What is sure to be unknown need not cost a parse to find out.
+        sources = closure.sources.values()
+        self._words = frozenset().union(*(source.words for source in sources))
+        self._members = frozenset().union(*(source.members for source in sources))
+        for name in frozenset().union(*(source.called for source in sources)) - prelude().words - KEYWORDS:
+            if is_modelled(name) and not name.startswith("__builtin"):
+                self._roles[name] = Role.FUNCTION
+        standard = {
+            name.decode() for source in sources if "std" in source.words for name in _STD_NAME.findall(source.code)
+        }
+        self._pairs = {("std", name) for name in standard - _standard_names()}
+        for library in self._words.intersection(_LIBRARIES):
+            opened = re.compile(rb"(?:namespace|struct|class)\s+%s\b\s*[{=:]" % library.encode())
+            if not any(library in source.words and opened.search(source.code) for source in sources):
+                self._pairs.add((library, "*"))
+
+    def files(self) -> dict[str, bytes]:
+        """Every file that the next parse reads, as repaired so far."""
+        repaired = {path: self._rewrite(source) for path, source in self._closure.sources.items()}
+        sections = "".join(f"#define $uses_{name}\n" for name in _sections() & self._words)
+        repaired[INVENTED] = invented.header(self._roles, self._members) + sections.encode()
+        repaired[BUILT_IN], self.code[BUILT_IN] = prelude().text, prelude().code
+        return repaired
+
+    def learn(self, errors: Iterable[Diagnostic]) -> bool:
+        """Take in one parse's errors. Return whether another parse would differ."""
+        before = (dict(self._roles), len(self._roots), len(self._pairs), len(self._autos))
+        seen: set[str] = set()
+        for error in errors:
+            if error.path in self._closure.sources:
+                self._learn(error, seen)
+        return before != (self._roles, len(self._roots), len(self._pairs), len(self._autos))
+
+    def _learn(self, error: Diagnostic, seen: set[str]) -> None:
+        code = self.code[error.path]
+        word = _NAME.match(code, error.offset)
+        here = word[0].decode() if word else ""
+        if unknown := _UNKNOWN_NAME.match(error.message):
+            if unknown[2] not in seen or unknown[1] == "unknown type name":
+                seen.add(unknown[2])
+                self._declare(unknown[2], error, is_type=unknown[1] == "unknown type name")
+        elif (member := _UNKNOWN_MEMBER.match(error.message)) and not self._follows_a_dot(code, error.offset):
+            written = _LAST_QUALIFIER.search(code, max(0, error.offset - 200), error.offset)
+            if not member[2]:
+                self._declare(member[1], error, is_type=False)
+            elif written and here == member[1]:
+                self._pairs.add((written[1].decode(), here))
+            else:
+                self._pairs.add((member[2].rpartition(":")[2], member[1]))
+        elif ambiguous := _AMBIGUOUS.match(error.message):
+            self._retracted.add(ambiguous[1])
+            self._roles.pop(ambiguous[1], None)
+        elif error.message.startswith(_MUST_BE_A_TYPE) and self._roles.get(here) in (Role.VALUE, Role.FUNCTION):
+            self._roles[here] = Role.TYPE
+        elif _AT_FILE_SCOPE.match(error.message) and word and here.isupper() and here not in self._roles:
+            role = guess_role(here, code, *word.span(), at_file_scope=True)
+            if role in (Role.DEFINITION, Role.SPECIFIER_CALL, Role.SPECIFIER) and not self._is_macro(here):
+                self._roles[here] = role
+        elif auto := _DECLARED_AUTO.search(code, max(0, error.offset - 400), error.offset + 1):
+            # A variable whose type cannot be deduced takes every later use of it down too.
+            self._autos.add((error.path, auto.start(1)))
+
+    @staticmethod
+    def _follows_a_dot(code: bytes, offset: int) -> bool:
+        return code[max(0, offset - 80) : offset].rstrip().endswith((b".", b"->"))
+
+    def _is_macro(self, name: str) -> bool:
+        return any(
+            directive.name == "define" and words_in(directive.argument.encode())[:1] == [name]
+            for source in self._closure.sources.values()
+            if name in source.words
+            for directive in source.directives
+        )
+
+    def _declare(self, name: str, error: Diagnostic, *, is_type: bool) -> None:
+        if name in self._retracted or name in KEYWORDS:
+            return
+        pattern = re.compile(rb"%s(?![\w$])(?<![\w$.:>].{%d})" % (re.escape(name.encode()), len(name)), re.DOTALL)
+        code = self.code[error.path]
+        if code.startswith(name.encode(), error.offset):
+            uses = [(code, error.offset)] + [(code, use.start()) for use in pattern.finditer(code)]
+        else:  # It stands in a macro's body.
+            uses = [(text, use.start()) for text in self.code.values() for use in pattern.finditer(text)]
+        roles = []
+        for text, start in uses[:_MOST_USES_READ]:
+            end = start + len(name)
+            after = _skip_template_arguments(text, end)
+            if after > end or _NEXT_PART.match(text, after):
+                self._roots.add(name)
+            else:
+                roles.append(guess_role(name, text, start, end, at_file_scope=is_type and start == error.offset))
+        if roles or name not in self._roots:
+            first = roles[0] if roles else Role.VALUE
+            if first in (Role.VALUE, Role.FUNCTION):
+                first = Role.TYPE if is_type or Role.TYPE in roles else first
+            if name not in self._roles or is_type:
+                self._roles[name] = first
+
+    def _rewrite(self, source: Source) -> bytes:
+        code = bytearray(source.text)
+        seen = bytearray(source.code)
+
+        def put(start: int, end: int, text: bytes) -> None:
+            code[start:end] = seen[start:end] = text.ljust(end - start)
+
+        for launch in source.launches:
+            if launch.close:
+                put(*launch.open, b"%$(")
+                put(*launch.close, b")")
+        for include in self._closure.absent.get(source.path, ()):
+            put(include.start, include.end, b"")
+        for path, offset in self._autos:
+            if path == source.path:
+                put(offset, offset + 4, b"$any")
+        self._flatten(source, bytes(seen), put)
+        self.code[source.path] = bytes(seen)
+        return bytes(code)
+
+    def _flatten(self, source: Source, code: bytes, put: Callable[[int, int, bytes], None]) -> None:
+        """Make each name such as `cub::Reduce<T, 4>::Storage` that has an unknown part one invented identifier."""
+        heads = (self._roots | {scope for scope, _ in self._pairs}) & source.words
+        if not heads:
+            return
+        done = 0
+        for head in re.finditer(rb"(?:%s)(?=<|\s*::)" % "|".join(sorted(heads)).encode(), code):
+            start, end = head.span()
+            if start < done or _NAME.match(code, start - 1, start + 1) or self._follows_a_dot(code, start):
+                continue
+            qualifiers = _QUALIFIERS_BEFORE.search(code, max(done, start - 80), start)
+            assert qualifiers
+            parts = [word for word in words_in(qualifiers[0]) if word != "typename"] + [head[0].decode()]
+            end = _skip_template_arguments(code, end)
+            while part := _NEXT_PART.match(code, end):
+                parts.append(part[1].decode())
+                end = _skip_template_arguments(code, part.end())
+            pairs = {(parts[0], "*")} if len(parts) > 1 else set()
+            if parts[0] in self._roots or self._pairs & (pairs | set(zip(parts, parts[1:], strict=False))):
+                start, done, name = qualifiers.start(), end, invented.flatten(parts)
+                put(start, end, name.encode())
+                role = guess_role(name + "$", code, start, end)
+                if name not in self._retracted and (name not in self._roles or role is Role.TYPE):
+                    self._roles[name] = role
+
+
+@cache
+def _sections() -> frozenset[str]:
+    return frozenset(word.removeprefix("$uses_") for word in prelude().words if word.startswith("$uses_"))
+
+
+def _skip_template_arguments(code: bytes, start: int) -> int:
+    """The offset after the `<...>` that starts here, or `start` if this looks like no such thing."""
+    if code[start : start + 1] != b"<" or code[start + 1 : start + 2] in (b"<", b"="):
+        return start
+    angles = brackets = 0
+    for token in _ANGLE.finditer(code, start, start + 2000):
+        match token[0]:
+            case b"(":
+                brackets += 1
+            case b")" if brackets:
+                brackets -= 1
+            case b"<" if not brackets:
+                angles += 1
+            case b">" if not brackets:
+                angles -= 1
+                if not angles:
+                    return token.end()
+            case b")" | b";" | b"{" | b"}":
+                break
+    return start

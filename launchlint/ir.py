@@ -1,0 +1,468 @@
+"""The program form that the front end writes and the analysis runs.
+
+It is a small, loosely typed C++. Templates stay templates: a function is lowered once, from its pattern, and
+its arguments are bound when it is called. Whatever clang could not make sense of is present as `Opaque` or
+`Lost`, so that nothing is ever silently absent.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import NamedTuple, Protocol, TypeAlias, TypeVar, dataclass_transform
+
+_T = TypeVar("_T")
+
+
+@dataclass_transform(frozen_default=True, eq_default=False)
+def node(cls: type[_T]) -> type[_T]:
+    """Make an immutable record that is compared by identity."""
+    return dataclass(frozen=True, slots=True, eq=False)(cls)
+
+
+class Span(NamedTuple):
+    """A range of bytes in a file. Code from a macro's body has the span of the macro's use."""
+
+    path: str
+    start: int
+    end: int
+
+    def holds(self, other: Span) -> bool:
+        return self.path == other.path and self.start <= other.start < self.end
+
+
+BUILT_IN = "/launchlint/prelude.h"
+"""The path of our own stand-ins for CUDA's and the standard library's headers."""
+
+
+class Kind(Enum):
+    INTEGER = auto()
+    REAL = auto()
+    POINTER = auto()
+    REFERENCE = auto()
+    ARRAY = auto()
+    RECORD = auto()
+    PARAMETER = auto()
+    """A template's type parameter, to be looked up by name."""
+    UNKNOWN = auto()
+    """Also a type from a missing header. Only its name can be trusted."""
+
+
+class Type(NamedTuple):
+    kind: Kind
+    name: str = ""
+    size: int | None = None
+    element: Type | None = None
+    record: str = ""
+    """The key of the class, or of the class template."""
+    arguments: tuple[Type | int | None, ...] = ()
+    const: bool = False
+    volatile: bool = False
+    unsigned: bool = False
+
+
+UNKNOWN = Type(Kind.UNKNOWN)
+
+
+class Storage(Enum):
+    LOCAL = auto()
+    STATIC = auto()
+    """A function's own static variable."""
+    GLOBAL = auto()
+    MANAGED = auto()
+    DEVICE = auto()
+    SHARED = auto()
+
+
+@node
+class Variable:
+    name: str
+    type: Type
+    span: Span
+    storage: Storage = Storage.LOCAL
+    value: Expr | None = None
+    """A parameter's default, a field's initializer, or the value of a global constant."""
+    pack: bool = False
+
+
+# Expressions
+
+
+@node
+class Const:
+    value: int | float | None
+    """None for a literal whose value is of no interest, such as a string."""
+
+
+@node
+class Name:
+    variable: Variable
+    span: Span
+
+
+@node
+class TemplateValue:
+    name: str
+
+
+@node
+class This:
+    pass
+
+
+@node
+class FunctionName:
+    """A function, or the overloads that clang could not choose between."""
+
+    name: str
+    candidates: tuple[str, ...]
+    span: Span
+    bound: tuple[tuple[str, Type | int], ...] = ()
+    """Template arguments that clang resolved, by the parameter's name."""
+    written: tuple[Type | Expr, ...] = ()
+    """Template arguments as written. libclang omits built-in types from these."""
+
+
+@node
+class Member:
+    """`base.name` or `base->name`. In a template only the value of `base` tells which."""
+
+    base: Expr
+    name: str
+    type: Type
+    span: Span
+
+
+@node
+class Index:
+    """`base[index]`, and `*base` as `base[0]`."""
+
+    base: Expr
+    index: Expr
+    span: Span
+
+
+@node
+class AddressOf:
+    operand: Expr
+
+
+@node
+class Unary:
+    operator: str
+    operand: Expr
+
+
+@node
+class Binary:
+    operator: str
+    left: Expr
+    right: Expr
+
+
+@node
+class Assign:
+    """`target = value`, or `target += value` with the operator `+`. Increments are lowered to this too."""
+
+    target: Expr
+    value: Expr
+    span: Span
+    operator: str = ""
+    yields_old: bool = False
+
+
+@node
+class Conditional:
+    condition: Expr
+    then: Expr
+    otherwise: Expr
+
+
+@node
+class Cast:
+    type: Type
+    operand: Expr
+
+
+@node
+class SizeOf:
+    type: Type
+
+
+@node
+class Call:
+    callee: Expr
+    arguments: tuple[Expr, ...]
+    span: Span
+    type: Type = UNKNOWN
+    receiver: Expr | None = None
+    virtual: bool = False
+    intact: bool = True
+    """False if clang dropped an argument, so that positions mean nothing."""
+
+
+@node
+class Construct:
+    """A constructor call or a braced list."""
+
+    type: Type
+    arguments: tuple[Expr, ...]
+    span: Span
+    constructor: FunctionName | None = None
+
+
+@node
+class New:
+    type: Type
+    count: Expr | None
+    initializer: Expr | None
+    span: Span
+
+
+@node
+class Lambda:
+    function: Function
+
+
+@node
+class Expand:
+    """`pattern...`"""
+
+    pattern: Expr
+
+
+@node
+class Launch:
+    kernel: Expr
+    configuration: tuple[Expr, ...] | None
+    """Grid, block, and optionally shared bytes and stream. None if clang dropped one of them."""
+    arguments: tuple[Expr, ...]
+    span: Span
+    chevrons: int
+    """The offset of `<<<`, or of the macro that holds it."""
+    intact: bool = True
+
+
+@node
+class Opaque:
+    """Some operation on these parts. It may assign to the first, and it does not wait."""
+
+    parts: tuple[Expr, ...]
+    span: Span
+
+
+@node
+class Lost:
+    """Code that clang dropped. It may have waited, and may have changed any variable it names."""
+
+    span: Span
+    variables: tuple[Variable, ...] = ()
+
+
+@node
+class Throw:
+    pass
+
+
+@node
+class Statements:
+    """GNU's `({ ... })`."""
+
+    body: Block
+
+
+Expr: TypeAlias = (
+    Const | Name | TemplateValue | This | FunctionName | Member | Index | AddressOf | Unary | Binary | Assign
+    | Conditional | Cast | SizeOf | Call | Construct | New | Lambda | Expand | Launch | Opaque | Lost | Throw
+    | Statements
+)  # fmt: skip
+
+
+# Statements
+
+
+@node
+class Declare:
+    variable: Variable
+    initializer: Expr | None
+
+
+@node
+class Evaluate:
+    expression: Expr
+    span: Span
+
+
+@node
+class Block:
+    statements: tuple[Stmt, ...]
+    span: Span
+
+
+@node
+class If:
+    condition: Expr
+    then: Stmt
+    otherwise: Stmt | None
+
+
+@node
+class Loop:
+    condition: Expr | None
+    step: Expr | None
+    body: Stmt
+    span: Span
+    header: Span
+    tests_first: bool = True
+
+
+@node
+class ForEach:
+    variable: Variable
+    range: Expr
+    body: Stmt
+    span: Span
+    header: Span
+
+
+@node
+class Switch:
+    subject: Expr
+    body: Block
+
+
+@node
+class Case:
+    value: Expr | None
+    """None for `default`."""
+
+
+@node
+class Label:
+    name: str
+
+
+@node
+class Goto:
+    label: str
+
+
+@node
+class Break:
+    span: Span
+
+
+@node
+class Continue:
+    span: Span
+
+
+@node
+class Return:
+    value: Expr | None
+    span: Span
+
+
+@node
+class Try:
+    body: Stmt
+    handlers: tuple[Stmt, ...]
+
+
+Stmt: TypeAlias = (
+    Declare | Evaluate | Block | If | Loop | ForEach | Switch | Case | Label | Goto | Break | Continue | Return | Try
+)  # fmt: skip
+
+
+# Declarations
+
+
+class Side(Enum):
+    HOST = auto()
+    KERNEL = auto()
+    DEVICE = auto()
+    BOTH = auto()
+
+
+class TemplateParameter(NamedTuple):
+    name: str
+    is_type: bool
+    default: Expr | None = None
+
+
+@node
+class Function:
+    key: str
+    name: str
+    """Qualified by namespaces and classes."""
+    span: Span
+    side: Side
+    parameters: tuple[Variable, ...]
+    result: Type
+    body: Block | None
+    """None is an unknown effect, never an empty function."""
+    template: tuple[TemplateParameter, ...] = ()
+    owner: Type | None = None
+    """The class, for a method that has a `this`."""
+    initializers: tuple[tuple[str, Expr], ...] = ()
+    """A constructor's, by field. The name is empty for a base class or a delegation."""
+    const: bool = False
+    variadic: bool = False
+    virtual: bool = False
+
+
+@node
+class Record:
+    key: str
+    name: str
+    fields: tuple[Variable, ...]
+    methods: dict[str, tuple[str, ...]]
+    """Keys by name. Constructors are under `CONSTRUCTOR`, and so on."""
+    bases: tuple[Type, ...]
+    template: tuple[TemplateParameter, ...]
+
+
+CONSTRUCTOR, DESTRUCTOR, CONVERSION = "(constructor)", "(destructor)", "(conversion)"
+
+
+class Program(Protocol):
+    """One translation unit. Most of what its headers declare is never needed, so lookups may lower on demand."""
+
+    @property
+    def path(self) -> str: ...
+
+    @property
+    def per_thread_default_stream(self) -> bool: ...
+
+    @property
+    def has_managed_variables(self) -> bool: ...
+
+    def definitions(self) -> Sequence[str]:
+        """The keys of the functions defined in the file itself."""
+
+    def signature(self, key: str) -> Function:
+        """The function without its body or initializers."""
+
+    def function(self, key: str) -> Function: ...
+
+    def record(self, key: str) -> Record: ...
+
+    def may_launch_children(self, key: str) -> bool:
+        """False if it is plain, without lowering it, that this device function reaches no launch."""
+
+
+_LEAVES = (Const, Name, TemplateValue, This, FunctionName, SizeOf, Lost, Variable)
+
+
+def walk(root: Expr | Stmt | Function) -> Iterator[object]:
+    """Yield every node under `root`, the bodies of lambdas included."""
+    stack: list[object] = [root]
+    while stack:
+        item = stack.pop()
+        if type(item) is tuple:
+            stack.extend(item)
+        elif hasattr(item, "__dataclass_fields__"):
+            yield item
+            if not isinstance(item, _LEAVES):
+                stack.extend([getattr(item, name) for name in item.__dataclass_fields__])

@@ -1,0 +1,1 @@
+"""Files, comments and workers. Nothing here knows what CUDA means."""
