@@ -36,7 +36,7 @@ def check(
     linter = Linter(parse_flags(flags), catalog.selection(select, ignore))
     excluded = discovery.Exclusions(exclude)
     listed = [paths] if isinstance(paths, str | os.PathLike) else paths
-    targets, failures = discovery.discover(map(os.fspath, listed), excluded)
+    targets, failures = discovery.discover([os.fspath(each) for each in listed], excluded)
     outcomes: list[Outcome] = []
     for done, (target, outcome) in enumerate(workers.run(linter, targets, jobs), 1):
         if isinstance(outcome, str):

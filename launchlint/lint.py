@@ -50,7 +50,7 @@ class Linter:
         tally = Tally(closure.main, models.built_in().queues_work)
         locator = Locator(closure.sources)
         outcome = Outcome()
-        gaps = set()
+        gaps: set[Gap] = set()
         for _, facts, drafts in self.analyse(closure, tally):
             outcome.candidates += map(locator.candidate, drafts)
             outcome.indirect.update(each.site.span[:2] for each in facts.launches if each.indirect)

@@ -33,12 +33,15 @@ if TYPE_CHECKING:
     from launchlint.analysis.machine import Machine
 
 _DEEPEST = 24
+_EXHAUSTIVE_STEPS = 3_000
+_ROUTES, _ROUTES_IN_A_LOOP = 1, 12
 
 
 class Calls:
     def __init__(self, machine: Machine) -> None:
         self._m = machine
         self.running: list[ir.Function] = []
+        self._routes: dict[tuple[ir.Span, ir.Function], set[tuple[Step, ...]]] = {}
 
     def call(self, call: ir.Call) -> Operand:
         m = self._m
@@ -50,6 +53,7 @@ class Calls:
             receiver = m.objects.holder(m.expressions.evaluate(call.receiver), "", span)
         target = m.expressions.evaluate(callee) if not isinstance(callee, ir.Member) else None
         arguments = m.expressions.arguments(call.arguments)
+        result: Operand
         if not call.intact:
             result = self.unknown(arguments)
         elif isinstance(callee, ir.Member) and receiver:
@@ -139,6 +143,8 @@ class Calls:
         built_in = function.span.path == ir.BUILT_IN
         if not (built_in or closure or m.is_watching or self._is_worth_entering(function, arguments)):
             return self._pass_over(function, arguments, receiver)
+        if not (built_in or m.is_watching) and self._is_seen_enough(function, arguments, span):
+            return self.unknown(arguments, receiver, function)
 
         frame = Frame(function, m.frame.calls, dict(bindings or {}))
         if built_in:
@@ -158,6 +164,17 @@ class Calls:
     def _is_worth_entering(self, function: ir.Function, arguments: list[Operand]) -> bool:
         summary = self._m.summaries.of(function)
         return summary.effects or summary.is_small or any(isinstance(each, Closure) for each in arguments)
+
+    def _is_seen_enough(self, function: ir.Function, arguments: list[Operand], span: ir.Span) -> bool:
+        """Dispatch on types and sizes reaches one call by thousands of routes, and a few show all that it does."""
+        m = self._m
+        summary = m.summaries.of(function)
+        if summary.is_small or summary.copies or m.kernel or m.steps_spent < _EXHAUSTIVE_STEPS:
+            return False
+        routes = self._routes.setdefault((span, function), set())
+        if len(routes) < (_ROUTES_IN_A_LOOP if m.loops.active else _ROUTES):
+            routes.add(m.frame.calls)
+        return m.frame.calls not in routes and not any(map(m.memory.reaches_host_memory, arguments))
 
     def run(self, frame: Frame, arguments: Sequence[Operand] | None) -> Operand:
         """Run a function's body in a frame of its own. With no arguments, they are unknown."""

@@ -143,7 +143,7 @@ class Expressions:
         if self._memory.type_of(base).kind is ir.Kind.RECORD:
             names = ("operator[]", "operator*") if index == ZERO else ("operator[]",)
             for name in names:
-                arguments = [index] if name == "operator[]" else []
+                arguments: list[Operand] = [index] if name == "operator[]" else []
                 if (item := self._m.objects.try_method(base, name, arguments, span)) is not None:
                     return item
             base = self._m.objects.converted(self._memory.load(base))

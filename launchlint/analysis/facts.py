@@ -60,7 +60,8 @@ class Launch:
     """The reads that its configuration was computed from too early."""
     most_blocks: int | None = None
     captured: bool = False
-    arguments_vary: bool = False
+    per_item: bool = False
+    """Whether each turn of a host loop gives it other memory to work on."""
     data_loop: ir.Span | None = None
     """A loop over memory in the kernel. Looked for only when the launch is tiny."""
     reach: Reach = Reach.UNKNOWN
@@ -87,6 +88,7 @@ class Event(Enum):
     """Things that a turn of a loop can do."""
 
     LAUNCH = auto()
+    SECOND_LAUNCH = auto()
     NEEDS_RESULT = auto()
     """The host downloads, or waits for something that writes its memory."""
     WAIT = auto()
@@ -114,6 +116,8 @@ class Loop:
     """What every turn does: events, and the graphs that it builds."""
     repeats: bool = False
     """False if every path leaves it in its first turn."""
+    geometric: bool = False
+    """Whether its counter doubles or halves, so that its turns are few."""
     timed: bool = False
     """Whether a clock is read, or an event recorded, between the launch before it and its start."""
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from launchlint import ir
 from launchlint.analysis.facts import Launch, Loop, Reach
 from launchlint.analysis.frames import Bindings, Frame
+from launchlint.analysis.memory import SHARED_WITH_HOST
 from launchlint.analysis.order import Work
 from launchlint.analysis.state import State
 from launchlint.analysis.statements import OutOfSteps
@@ -15,17 +16,13 @@ from launchlint.analysis.terms import Atom, Term
 from launchlint.analysis.threads import Threads
 from launchlint.analysis.values import (
     Aggregate,
-    Closure,
     Dim3,
     Place,
-    Pointer,
     Step,
     Value,
     allocation_of,
-    as_place,
-    scalars,
+    moves_by_turn,
 )
-from launchlint.models import Memory
 
 if TYPE_CHECKING:
     from launchlint.analysis.machine import Machine
@@ -35,7 +32,6 @@ _STEPS_PER_KERNEL = 20_000
 _DEEPEST_CHILD = 6
 _MOST_RANGES = 16
 _FEW_TURNS = 32
-_SHARED_WITH_HOST = (Memory.PINNED, Memory.MANAGED)
 
 
 class KernelRun:
@@ -46,6 +42,7 @@ class KernelRun:
         self._is_tiny = grid.total().value == 1 and (block.total().value or WARP + 1) <= WARP
         self._sees_host_memory = False
         self._work: dict[Work, None] = {}
+        self._polls = False
         self._children: list[Launch] = []
         self._strided: list[Loop] = []
 
@@ -66,20 +63,8 @@ class KernelRun:
             for each in ancestors
         ):  # fmt: skip
             return False
-        self._sees_host_memory = m.program.has_managed_variables or any(map(self._reaches_host_memory, arguments))
+        self._sees_host_memory = m.program.has_managed_variables or any(map(m.memory.reaches_host_memory, arguments))
         return self.is_watching or m.program.may_launch_children(function.key)
-
-    def _reaches_host_memory(self, value: Value) -> bool:
-        memory = self._m.memory
-        for each in scalars(value):
-            if isinstance(each, Closure):
-                names = (node.variable for node in ir.walk(each.function) if isinstance(node, ir.Name))
-                captured = (memory.peek(known.place) for name in names if (known := each.frame.lookup(name)))
-                if any(self._reaches_host_memory(it) for it in captured if not isinstance(it, Closure)):
-                    return True
-            elif isinstance(each, Pointer | Term) and memory.kind(as_place(each)) in _SHARED_WITH_HOST:
-                return True
-        return False
 
     def run(self, function: ir.Function, arguments: Sequence[Value] | None, bindings: Bindings) -> list[Work]:
         m = self._m
@@ -105,6 +90,8 @@ class KernelRun:
         return [each._replace(site=self.launch.site, kernel=function.name) for each in self._work]
 
     def _conclude(self) -> None:
+        if self._polls:  # It waits for a word from the host, so the two have an order of their own.
+            self._work.clear()
         if self.launch.assumed and not self._threads.used:
             # Nothing shows its size, and a kernel that never asks which thread it is was likely meant for one.
             for child in self._children:
@@ -117,6 +104,9 @@ class KernelRun:
         shape = self._threads.variables.get(variable.name) if variable.span.path == ir.BUILT_IN else None
         return shape.as_value(variable.type) if shape else None
 
+    def polls(self, place: Place) -> None:
+        self._polls |= self._m.memory.kind(place) in SHARED_WITH_HOST
+
     def reads(self, atom: Atom) -> None:
         self._threads.note_use(atom)
 
@@ -128,9 +118,12 @@ class KernelRun:
         for run in m.loops.active if self._is_tiny else ():
             if run.varies(span, place):
                 self._strided.append(run.fact)
+        self.launch.per_item |= moves_by_turn(place, before=self._threads.since)
         allocation = m.memory.allocation(place)
-        if allocation and allocation.memory in _SHARED_WITH_HOST and len(self._work) < _MOST_RANGES:
+        if allocation and allocation.memory in SHARED_WITH_HOST and len(self._work) < _MOST_RANGES:
             start, length = self._threads.extent(place, size, m.state.knowledge)
+            spins = m.loops.active and not m.loops.active[-1].is_counted
+            self._polls |= bool(spins) and not writes and start == place and not moves_by_turn(place)
             self._work[Work(self.launch.site, self.launch.stream, None, start, length, writes, allocation)] = None
 
     def reached(self, child: Launch, *, is_first: bool) -> None:

@@ -14,6 +14,8 @@ _ANYTHING: Range = (-inf, inf)
 
 
 def _times(a: Range, b: Range) -> Range:
+    if a[0] == a[1] != 0:
+        return (a[0] * b[0], a[0] * b[1]) if a[0] > 0 else (a[0] * b[1], a[0] * b[0])
     corners = [x * y if x and y else 0 for x in a for y in b]
     return min(corners), max(corners)
 
@@ -40,6 +42,10 @@ class Knowledge:
         self._atoms: dict[Atom, Range] = {}
 
     def bounds(self, term: Term) -> Range:
+        if not term.parts:
+            return term.constant, term.constant
+        if atom := term.atom:
+            return self._atom(atom)
         low: float = term.constant
         high: float = term.constant
         for monomial, factor in term.parts:
@@ -47,10 +53,10 @@ class Knowledge:
             for atom in monomial:
                 product = _times(product, self._atom(atom))
             low, high = low + product[0], high + product[1]
-        if term.parts and self._ranges:
+        if self._ranges:
             key, scale = _scaled(term)
             if known := self._ranges.get(key):
-                least, most = _times(known, (scale, scale))
+                least, most = _times((scale, scale), known)
                 return max(low, least + term.constant), min(high, most + term.constant)
         return low, high
 

@@ -27,6 +27,7 @@ from launchlint.analysis.values import (
     as_place,
     as_term,
     field,
+    moves_by_turn,
 )
 
 if TYPE_CHECKING:
@@ -120,7 +121,6 @@ class Launches:
             return
         sizes = (*grid, *block, as_term(shared))
         stale = [atom.meaning for size in sizes for atom in sorted(size.leaves()) if isinstance(atom.meaning, Conflict)]
-        grid, block = (Dim3(*map(self._simplest, shape)) for shape in (grid, block))
         written, most_blocks = m.site(span), m.state.knowledge.bounds(grid.total())[1]
         seen = Launch(
             self._site(written, [kernel, *(arguments or ())]),
@@ -145,17 +145,15 @@ class Launches:
             run.fact.launches[fact] = None
             run.fact.shapes_vary |= run.varies(fact, (grid, block, seen.shared))
             run.fact.streams_vary |= run.varies((fact, "stream"), seen.stream)
-            fact.arguments_vary |= run.varies((fact, "arguments"), [as_term(each) for each in arguments or ()])
+            if (Event.LAUNCH, run) in m.state.done:
+                run.fact.sometimes.add(Event.SECOND_LAUNCH)
+        fact.per_item |= any(isinstance(each, Pointer) and moves_by_turn(each.place) for each in arguments or ())
         if m.kernel:
             m.kernel.reached(fact, is_first=fact is seen)
         work = self._run_kernel(fact, seen, kernel, arguments)
         if not m.kernel:
             m.effects.enqueue(seen.stream, [each._replace(stream=seen.stream) for each in work])
             m.note(Event.LAUNCH)
-
-    def _simplest(self, size: Term) -> Term:
-        value = self._m.state.knowledge.value(size)
-        return size if value is None else Term(value)
 
     @staticmethod
     def _site(written: Site, values: Sequence[Value]) -> Site:

@@ -37,6 +37,7 @@ _INDEX = ir.Type(ir.Kind.INTEGER, "long", 8)
 @dataclass(eq=False)
 class LoopRun:
     fact: Loop
+    is_counted: bool
     copies: int = 1
     """How many times the body is being run with real values."""
     seen: dict[Hashable, object] = field(default_factory=dict)
@@ -54,6 +55,11 @@ class _Shape:
     step: Callable[[], object] | None
     """A loop that has one is taken to make several turns: a loop of waits is not blamed for making none."""
     tests_first: bool = True
+
+
+def _is_geometric(loop: ir.Loop | ir.ForEach) -> bool:
+    step = loop.step if isinstance(loop, ir.Loop) else None
+    return isinstance(step, ir.Assign) and step.operator in ("*", "/", "<<", ">>")
 
 
 class Loops:
@@ -129,10 +135,10 @@ class Loops:
         is_first_run = site not in self._facts
         if is_first_run:
             timed = m.last_event in (Event.CLOCK, Event.RECORD, Event.UNKNOWN_CALL)
-            self._facts[site] = Loop(site, self.facts(), m.root, timed=timed)
+            self._facts[site] = Loop(site, self.facts(), m.root, timed=timed, geometric=_is_geometric(shape.statement))
             if not m.kernel:
                 m.facts.loops.append(self._facts[site])
-        run = LoopRun(self._facts[site])
+        run = LoopRun(self._facts[site], shape.step is not None)
         self.active.append(run)
         turns = self._iterate(shape, run, exits)
         self.active.pop()
@@ -182,6 +188,10 @@ class Loops:
                 return turns
             settled = widening.learn(head, m.state, since) and self._in_flight() <= in_flight
         self._leave(condition, entry)
+        if m.state.alive and Event.WAIT in run.fact.sometimes:  # A loop of waits is not blamed for ending early.
+            remaining = {pending.work for pending in m.state.queue}
+            for state in left:
+                state.queue = tuple(pending for pending in state.queue if pending.work in remaining)
         m.state = join_all(m.state, left)
         return turns
 

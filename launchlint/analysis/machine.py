@@ -55,6 +55,10 @@ class Machine:
         return Site(self.frame.stands_at or span, self.frame.calls)
 
     @property
+    def steps_spent(self) -> int:
+        return STEPS_PER_ROOT - self.steps_left
+
+    @property
     def is_watching(self) -> bool:
         """Whether plain reads and writes can matter now, so that code with no CUDA effect must be run too."""
         return self.kernel.is_watching if self.kernel else bool(self.state.queue)

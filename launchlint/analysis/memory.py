@@ -14,6 +14,7 @@ from launchlint.analysis.values import (
     PART,
     Aggregate,
     Allocation,
+    Closure,
     Dim3,
     Operand,
     Place,
@@ -23,12 +24,14 @@ from launchlint.analysis.values import (
     allocation_of,
     as_place,
     as_term,
+    scalars,
 )
 from launchlint.models import Memory
 
 if TYPE_CHECKING:
     from launchlint.analysis.machine import Machine
 
+SHARED_WITH_HOST = (Memory.PINNED, Memory.MANAGED)
 VECTOR_STORAGE = "the items of a std::vector with the default allocator"
 _OF_STORAGE = {ir.Storage.MANAGED: Memory.MANAGED, ir.Storage.DEVICE: Memory.DEVICE, ir.Storage.SHARED: Memory.DEVICE}
 
@@ -106,6 +109,20 @@ class MemoryAccess:
         allocation = self.allocation(place)
         return allocation.memory if allocation else Memory.UNKNOWN
 
+    def reaches_host_memory(self, operand: Operand) -> bool:
+        """Whether it holds a pointer to memory that the host and the device both address."""
+        for each in scalars(self.peek(operand.place) if isinstance(operand, Reference) else operand):
+            if isinstance(each, Closure):
+                names = (node.variable for node in ir.walk(each.function) if isinstance(node, ir.Name))
+                captured = (self.peek(known.place) for name in names if (known := each.frame.lookup(name)))
+                if any(self.reaches_host_memory(it) for it in captured if not isinstance(it, Closure)):
+                    return True
+            elif isinstance(each, Pointer) and self.kind(each.place) in SHARED_WITH_HOST:
+                return True
+            elif isinstance(each, Term) and each.atom and self.kind(as_place(each)) in SHARED_WITH_HOST:
+                return True
+        return False
+
     def type_of(self, operand: Operand) -> ir.Type:
         match operand:
             case Reference(type=type) if not is_vague(type):
@@ -143,7 +160,9 @@ class MemoryAccess:
         m, type = self._m, operand.type
         if type.kind is ir.Kind.ARRAY:
             return Pointer(operand.place, type.element or ir.UNKNOWN)
-        if type.volatile and not m.kernel:
+        if type.volatile and m.kernel:
+            m.kernel.polls(operand.place)
+        elif type.volatile:
             m.state.queue = ()  # A deliberate poll, which may well be a wait for the rest too.
             return terms.unknown()
         conflict = self.access(Use.READ, operand.place, size_of(type), operand.span) if m.is_watching else None
@@ -193,7 +212,7 @@ class MemoryAccess:
 
     def write(self, reference: Reference, value: Value) -> None:
         m = self._m
-        if m.is_watching:
+        if m.is_watching and (m.kernel or not reference.type.volatile):
             self.access(Use.WRITE, reference.place, size_of(reference.type), reference.span)
         self.put(reference.place, value)
         if m.kernel:

@@ -6,11 +6,12 @@ from collections.abc import Sequence
 
 from launchlint.analysis import terms
 from launchlint.analysis.knowledge import Knowledge
-from launchlint.analysis.terms import ONE, Atom, Term
-from launchlint.analysis.values import PART, Aggregate, Key, Place, Value, as_term, part
+from launchlint.analysis.terms import ONE, ZERO, Atom, Term
+from launchlint.analysis.values import PART, Aggregate, Allocation, Key, Place, Value, as_term, part
 
 Store = dict[Atom, Value]
 _MOST_ITEMS = 64
+_WHOLE = (ZERO,)
 
 
 def initial(base: Atom) -> Value:
@@ -32,7 +33,14 @@ def read(store: Store, place: Place, knowledge: Knowledge) -> Value:
 
 
 def write(store: Store, place: Place, value: Value, knowledge: Knowledge) -> None:
+    if place.path == _WHOLE and place.base not in store and _is_local(place.base):  # By far the commonest write.
+        store[place.base] = Aggregate(place.base.term, {ZERO: value})
+        return
     store[place.base] = _replaced(store.get(place.base) or initial(place.base), place.path, value, knowledge)
+
+
+def _is_local(base: Atom) -> bool:
+    return isinstance(base.meaning, Allocation) and base.meaning.automatic
 
 
 def _replaced(old: Value, path: Sequence[Key], value: Value, knowledge: Knowledge) -> Value:

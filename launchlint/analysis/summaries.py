@@ -23,6 +23,8 @@ class Summary:
     effects: bool = False
     """It launches, or calls something whose model matters, or may do so through a value."""
     cuda: bool = False
+    copies: bool = False
+    """It may leave a copy queued."""
     unknown_calls: bool = False
     loops: bool = False
     size: int = 0
@@ -34,6 +36,7 @@ class Summary:
     def include(self, other: Summary) -> None:
         self.effects |= other.effects
         self.cuda |= other.cuda
+        self.copies |= other.copies
         self.unknown_calls |= other.unknown_calls
         self.loops |= other.loops
         self.size += other.size
@@ -86,7 +89,8 @@ class Summaries:
         model = self._models.find(name)
         if model is None:
             return Summary(unknown_calls=True)
-        return Summary(effects=model.effect not in _INERT, cuda=model.status and model.effect not in _INERT)
+        cuda = model.status and model.effect not in _INERT
+        return Summary(model.effect not in _INERT, cuda, model.effect is Effect.COPY and "stream" in model.arguments)
 
     def _through_a_value(self, callee: ir.Expr) -> Summary:
         """Only running it tells what it calls, unless the value comes from a header that is missing."""

@@ -30,12 +30,15 @@ class Atom:
         self.low: int | None = None
         self.high: int | None = None
         self.serial = next(_serials)
-        inner = [atom for operand in operands for atom in operand.atoms()]
-        self.depth: int = 0 if operator == SYMBOL else 1 + max((atom.depth for atom in inner), default=0)
-        self.leaves: frozenset[Atom] = frozenset().union(*(atom.leaves for atom in inner))
+        depth, leaves = 0, frozenset((self,) if operator == SYMBOL else ())
+        for operand in operands:
+            for monomial, _ in operand.parts:
+                for atom in monomial:
+                    depth = max(depth, atom.depth)
+                    leaves = leaves | atom.leaves if leaves else atom.leaves
+        self.depth: int = 0 if operator == SYMBOL else depth + 1
+        self.leaves: frozenset[Atom] = leaves
         """The symbols that it is computed from."""
-        if operator == SYMBOL:
-            self.leaves |= {self}
         self.term = Term(0, (((self,), 1),))
 
     def __lt__(self, other: Atom) -> bool:
@@ -59,10 +62,10 @@ class Term(NamedTuple):
     @property
     def atom(self) -> Atom | None:
         """The atom, if the term is nothing more."""
-        match self:
-            case (0, (((atom,), 1),)):
-                return atom
-        return None
+        if self.constant or len(self.parts) != 1:
+            return None
+        monomial, factor = self.parts[0]
+        return monomial[0] if factor == 1 and len(monomial) == 1 else None
 
     def atoms(self) -> list[Atom]:
         return [atom for monomial, _ in self.parts for atom in monomial]

@@ -23,7 +23,7 @@ class Axis(NamedTuple):
 
 class Threads:
     def __init__(self, grid: Dim3, block: Dim3) -> None:
-        self._since = terms.symbol().serial
+        self.since = terms.symbol().serial
         self._axes: dict[Atom, Axis] = {}
         self.used: set[Atom] = set()
         self.variables = {
@@ -66,7 +66,7 @@ class Threads:
         if not free:
             return Reach.ONE, 1
         # An atomic or an unknown call can elect one thread.
-        if any(atom.meaning in (Source.ATOMIC, Source.UNKNOWN_CALL) and atom.serial > self._since
+        if any(atom.meaning in (Source.ATOMIC, Source.UNKNOWN_CALL) and atom.serial > self.since
                for condition in state.path for atom in condition.leaves()):  # fmt: skip
             return Reach.UNKNOWN, None
         ranges = [state.knowledge.bounds(atom.term) for atom in free]
@@ -78,7 +78,7 @@ class Threads:
 
     def _is_own(self, atom: Atom) -> bool:
         """Whether it differs between threads or between turns of the kernel's loops."""
-        return any(leaf.serial > self._since for leaf in atom.leaves)
+        return any(leaf.serial > self.since for leaf in atom.leaves)
 
     def _shared_part(self, term: Term) -> Term:
         return Term(term.constant, tuple(part for part in term.parts if not any(map(self._is_own, part[0]))))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from math import inf
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from launchlint import ir
@@ -179,6 +180,12 @@ def allocation_of(base: Atom) -> Allocation | None:
         if known and all(each.memory is known[0].memory for each in known):
             return Allocation(known[0].memory, known[0].site, certain=False)
     return None
+
+
+def moves_by_turn(place: Place, before: float = inf) -> bool:
+    """Whether the place depends on the turn of a loop, one that was entered before the given serial."""
+    parts = (place.base.term, *(key for key in place.path if isinstance(key, Term)))
+    return any(atom.meaning is Source.TURN and atom.serial < before for each in parts for atom in each.leaves())
 
 
 def part(value: Value, key: Key) -> Value:

@@ -21,11 +21,11 @@ _TIMING = {Event.CLOCK, Event.RECORD}
 
 
 def _could_be_captured(loop: Loop) -> bool:
-    is_timing = len(loop.launches) == 1 and (loop.timed or _TIMING & loop.sometimes)
+    is_timing = Event.SECOND_LAUNCH not in loop.sometimes and (loop.timed or _TIMING & loop.sometimes)
     times_each_turn = Event.CLOCK in loop.always and Event.WAIT in loop.always
     return (
         loop.repeats
-        and (loop.turns is None or loop.turns >= _ENOUGH_TURNS)
+        and (not loop.geometric if loop.turns is None else loop.turns >= _ENOUGH_TURNS)
         and bool(loop.launches)
         and not any(launch.captured or launch.stale for launch in loop.launches)
         and not (loop.shapes_vary or loop.streams_vary or is_timing or times_each_turn)

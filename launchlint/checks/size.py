@@ -25,14 +25,15 @@ def tiny_launch(facts: Facts) -> Iterator[Draft]:
         size = "one thread" if threads == 1 else f"one block of {threads} threads"
         trace = list(way_to(launch.site, f"launched with {size}", _first_informative(launch, facts)))
         is_many = loop is not None and (loop.turns is None or loop.turns > _FEW_TURNS)
-        # Launches that each get a stream of their own can run side by side, and so fill the GPU together.
-        if loop and is_many and launch.arguments_vary and not launch.parent and not loop.streams_vary:
+        # Launches with a stream each can fill the GPU together, and one beside a full grid is that grid's scalar step.
+        is_alone = loop is not None and not loop.streams_vary and all(each.blocks == 1 for each in loop.launches)
+        if loop and is_many and is_alone and launch.per_item and not launch.parent:
             severity, message = (
                 Severity.WARNING,
                 f"a host loop launches {kernel_name(launch)} with {size} for each item",
             )
             help = "launch once, with a block or a thread for each item"
-            trace.insert(0, Label(loop.site.span, "each turn passes other arguments"))
+            trace.insert(0, Label(loop.site.span, "each turn works on another item"))
         elif launch.data_loop and threads == 1:
             severity, message = Severity.WARNING, f"{kernel_name(launch)} loops over its data in a single thread"
             help = "spread the loop over a grid, or use a parallel primitive such as CUB's if its turns depend on each other"

@@ -10,9 +10,8 @@ from pathlib import Path, PurePath
 
 from launchlint.frontend.lexer import Include, Source
 
-VENDORED = frozenset(
-    {"third_party", "third-party", "thirdparty", "3rdparty", "external", "extern", "vendor", "deps", "_deps", "cutlass"}
-)
+_VENDORED = re.compile(r"(third|3rd)[-_]?party|extern|externals?(_libs)?|vendor|_?deps|cutlass|submodules", re.IGNORECASE)
+_LARGE_HEADER = 200_000
 _NEVER_SEARCHED = frozenset({"site-packages", "node_modules", "__pycache__"})
 _MOST_FOLDERS_SEARCHED = 50_000
 
@@ -39,6 +38,13 @@ class Closure:
     """By file, the includes that are not to be entered."""
 
 
+def _is_worth_entering(header: Source, main: Source) -> bool:
+    """Other people's libraries cost seconds a file, and matter only where they use the GPU themselves."""
+    own = PurePath(main.path).parts
+    is_vendored = any(_VENDORED.fullmatch(part) and part not in own for part in PurePath(header.path).parts)
+    return not (is_vendored or len(header.text) > _LARGE_HEADER) or header.does_gpu_work
+
+
 class Headers:
     """Reads each header once, and lists each project's files once and only if it must."""
 
@@ -58,7 +64,7 @@ class Headers:
         for source in queue:
             for include in source.includes:
                 header = self._find(include, source, root, closure)
-                if header is None:
+                if header is None or not _is_worth_entering(header, main):
                     closure.absent.setdefault(source.path, []).append(include)
                 elif header.path not in closure.sources:
                     closure.sources[header.path] = header
@@ -76,12 +82,7 @@ class Headers:
             if header := self._read(os.path.normpath(os.path.join(folder, name))):
                 return header
         tail = os.sep + os.path.normpath(name)
-        own = VENDORED.intersection(PurePath(closure.main.path).parts)
-        matches = [
-            path
-            for path in self._listing(root).get(os.path.basename(name), ())
-            if path.endswith(tail) and VENDORED.intersection(PurePath(path).parts) <= own
-        ]
+        matches = [path for path in self._listing(root).get(os.path.basename(name), ()) if path.endswith(tail)]
         if not matches:
             return None
         nearest = max(matches, key=lambda path: (len(os.path.commonpath([path, beside])), -len(path)))

@@ -18,8 +18,13 @@ KEYWORDS = frozenset(
     mutable namespace new noexcept not nullptr operator or private protected public register reinterpret_cast requires
     return short signed sizeof static static_assert static_cast struct switch template this throw true try typedef
     typeid typename typeof union unsigned using virtual void volatile while xor concept export defined linux unix
+    wchar_t char8_t char16_t char32_t co_await co_return co_yield consteval constinit thread_local bitand bitor compl
     """.split()  # noqa: SIM905
 )
+
+
+_PRELUDE_TYPES = ("T", "U", "It", "Item", "size_t", "dim3")
+"""A member of one of these names would hide the type from the prelude's classes, which inherit every member."""
 
 
 class Role(Enum):
@@ -77,7 +82,7 @@ extern $any $unknown;
 def header(roles: Mapping[str, Role], members: Iterable[tuple[str, bool]]) -> bytes:
     templated = {name for name, has_arguments in members if has_arguments} - KEYWORDS
     plain = {"begin", "end", *(name for name, _ in members)} - templated - KEYWORDS
-    plain = {name for name in plain if not name.startswith("__")}
+    plain = {name for name in plain if not name.startswith("__") and name not in _PRELUDE_TYPES}
     lines = ["struct $any;", "struct $members {", f"static $any {', '.join(sorted(plain))};"]
     for name in sorted(templated):
         lines += [f"template <{head}> $any {name}(...) const;" for head in ("class...", "auto, auto...")]

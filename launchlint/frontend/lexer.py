@@ -23,10 +23,13 @@ _CLOSE_OR_BRACKET = re.compile(rb">\s*>\s*>(?!>)|[(){};]")
 _AFTER_OPERATOR = re.compile(rb"operator\s*\Z")
 _WORD = re.compile(rb"[A-Za-z_$][\w$]*")
 _CALLED = re.compile(rb"([A-Za-z_]\w*+)\s*+\(")
-_MEMBER = re.compile(rb"(?:\.|->)\s*(?:template\s+)?([A-Za-z_]\w*+)(<[^;(){}]*>\s*\()?")
+_MEMBER = re.compile(rb"(?:\.\s*|->(?:\s*\n\s*)?)(?:template\s+)?([A-Za-z_]\w*+)(<[^;(){}]*>\s*\()?")
 _USES_CUDA = re.compile(
     rb"<<\s*<[^<]|__global__|__device__|\bcuda[A-Z]\w+\s*\(|\bcudaStream_t\b|\bcu(?:Launch|Mem|Stream)\w+\s*\("
 )
+
+
+_DOES_GPU_WORK = re.compile(rb"<<<|__global__|cuda(?:Memcpy|Malloc|HostAlloc|\w+Synchronize)")
 
 
 class Directive(NamedTuple):
@@ -65,8 +68,11 @@ class Source:
     def __init__(self, path: str, text: bytes) -> None:
         self.path = path
         self.text = text
-        self.code = _COMMENT_OR_LITERAL.sub(_blank, text)
+
+    @cached_property
+    def code(self) -> bytes:
         """The text with comments and the insides of literals blanked. Offsets are the same."""
+        return _COMMENT_OR_LITERAL.sub(_blank, self.text)
 
     def comments(self) -> list[re.Match[bytes]]:
         return [match for match in _COMMENT_OR_LITERAL.finditer(self.text) if match[0].startswith(b"/")]
@@ -113,6 +119,10 @@ class Source:
             if depth < 0:
                 break
         return None
+
+    @cached_property
+    def does_gpu_work(self) -> bool:
+        return _DOES_GPU_WORK.search(self.text) is not None
 
     @cached_property
     def words(self) -> frozenset[str]:

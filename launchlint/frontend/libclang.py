@@ -130,6 +130,7 @@ _BINARY_OPERATORS = ["", *".* ->* * / % + - << >> <=> < > <= >= == != & ^ | && |
 _BINARY_OPERATORS += "= *= /= %= += -= <<= >>= &= ^= |= ,".split()  # noqa: SIM905
 _UNARY_OPERATORS = ["", "x++", "x--", "++", "--", "&", "*", "+", "-", "~", "!", "", "", "+", ""]
 _KEEP_GOING, _RECORD_PREPROCESSING = 0x200, 0x01
+_INCOMPLETE = 0x02  # Spares instantiating function templates. Only their patterns are read.
 _ERROR = 3
 
 
@@ -443,7 +444,7 @@ class TranslationUnit:
             len(arguments),
             (_UnsavedFile * len(unsaved))(*unsaved),
             len(unsaved),
-            _KEEP_GOING | _RECORD_PREPROCESSING,
+            _KEEP_GOING | _RECORD_PREPROCESSING | _INCOMPLETE,
             byref(self._handle),
         )
         if status:

@@ -23,7 +23,7 @@ def configurations(
     source = closure.main
     repairs = Repairs(closure, is_modelled)
     features: frozenset[str] | None = frozenset()
-    tried = set()
+    tried: set[frozenset[str]] = set()
     hidden = list(sites)
     while features is not None and len(tried) < _MOST_CONFIGURATIONS:
         tried.add(features)

@@ -9,13 +9,14 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.resources import files
+from itertools import filterfalse
 
 from launchlint.frontend import invented
 from launchlint.frontend.headers import Closure
 from launchlint.frontend.invented import INVENTED, KEYWORDS, Role
 from launchlint.frontend.lexer import Source, words_in
 from launchlint.frontend.libclang import Diagnostic
-from launchlint.frontend.roles import guess_role
+from launchlint.frontend.roles import conventional_role, guess_role
 from launchlint.ir import BUILT_IN
 
 _UNKNOWN_NAME = re.compile(
@@ -27,6 +28,7 @@ _AMBIGUOUS = re.compile(r"reference to '([\w$]+)' is ambiguous")
 _AT_FILE_SCOPE = re.compile(
     r"a type specifier is required|expected (parameter declarator|function body|unqualified-id)"
 )
+_IN_A_STATEMENT = ("use of undeclared identifier", "conditional expression", "no matching", "reinterpret_cast")
 _MUST_BE_A_TYPE = "template argument for template type parameter must be a type"
 
 _NAME = re.compile(rb"[A-Za-z_$][\w$]*")
@@ -37,6 +39,7 @@ _ANGLE = re.compile(rb"->|[<>();{}]|\|\|")
 _STD_NAME = re.compile(rb"std::(\w+)")
 _DECLARED_AUTO = re.compile(rb"[;{}(]\s*(?:(?:const|static|constexpr)\s+)*(auto)\b[\s\w&*]*[={(][^;{}]*\Z")
 _LIBRARIES = ("at", "torch", "c10", "thrust", "cub", "nvcuda", "cutlass", "cute", "glm", "rmm", "py", "boost")
+_COMPILER_BUILT_INS = ("__builtin_", "__sync_", "__atomic_")
 _MOST_USES_READ = 12
 
 
@@ -71,9 +74,11 @@ class Repairs:
         sources = closure.sources.values()
         self._words = frozenset().union(*(source.words for source in sources))
         self._members = frozenset().union(*(source.members for source in sources))
-        for name in frozenset().union(*(source.called for source in sources)) - prelude().words - KEYWORDS:
-            if is_modelled(name) and not name.startswith("__builtin"):
-                self._roles[name] = Role.FUNCTION
+        called = frozenset().union(*(source.called for source in sources))
+        for name in self._words - prelude().words - KEYWORDS:
+            role = Role.FUNCTION if name in called and is_modelled(name) else conventional_role(name)
+            if role and not name.startswith(_COMPILER_BUILT_INS) and (role is not Role.FUNCTION or name in called):
+                self._roles[name] = role
         standard = {
             name.decode() for source in sources if "std" in source.words for name in _STD_NAME.findall(source.code)
         }
@@ -93,12 +98,28 @@ class Repairs:
 
     def learn(self, errors: Iterable[Diagnostic]) -> bool:
         """Take in one parse's errors. Return whether another parse would differ."""
-        before = (dict(self._roles), len(self._roots), len(self._pairs), len(self._autos))
+        before = self._learned()
         seen: set[str] = set()
-        for error in errors:
-            if error.path in self._closure.sources:
-                self._learn(error, seen)
-        return before != (self._roles, len(self._roots), len(self._pairs), len(self._autos))
+        ours = [error for error in errors if error.path in self._closure.sources]
+        for error in filter(self._matters, ours):
+            self._learn(error, seen)
+        if before == self._learned():
+            return False
+        for error in filterfalse(self._matters, ours):
+            self._learn(error, seen)
+        return True
+
+    def _learned(self) -> tuple[object, ...]:
+        return dict(self._roles), len(self._roots), len(self._pairs), len(self._autos), len(self._members)
+
+    def _matters(self, error: Diagnostic) -> bool:
+        """A statement lost from a header that does no GPU work is not worth a parse. A lost declaration is."""
+        source = self._closure.sources[error.path]
+        if source is self._closure.main or source.does_gpu_work:
+            return True
+        word = _NAME.match(source.code, error.offset)
+        is_qualifier = word is not None and source.code.startswith((b"::", b"<"), word.end())
+        return is_qualifier or not error.message.startswith(_IN_A_STATEMENT)
 
     def _learn(self, error: Diagnostic, seen: set[str]) -> None:
         code = self.code[error.path]
@@ -116,6 +137,8 @@ class Repairs:
                 self._pairs.add((written[1].decode(), here))
             else:
                 self._pairs.add((member[2].rpartition(":")[2], member[1]))
+        elif member and member[2].startswith("$"):  # A macro spelled the member's name.
+            self._members |= {(member[1], True)}
         elif ambiguous := _AMBIGUOUS.match(error.message):
             self._retracted.add(ambiguous[1])
             self._roles.pop(ambiguous[1], None)
@@ -142,7 +165,7 @@ class Repairs:
         )
 
     def _declare(self, name: str, error: Diagnostic, *, is_type: bool) -> None:
-        if name in self._retracted or name in KEYWORDS:
+        if name in self._retracted or name in KEYWORDS or name.startswith(_COMPILER_BUILT_INS):
             return
         pattern = re.compile(rb"%s(?![\w$])(?<![\w$.:>].{%d})" % (re.escape(name.encode()), len(name)), re.DOTALL)
         code = self.code[error.path]

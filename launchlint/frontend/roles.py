@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 
 from launchlint.frontend.invented import Role
 
@@ -24,7 +25,26 @@ _TEMPLATE_OPENS = re.compile(rb"[\w$]<(?!<)[^;(){}<>]*\Z")
 _CAST = re.compile(rb"\s*\)\s*[\w(&]")
 _LOOKS_CONSTANT = re.compile(r"(?:.*\$)?(?:[A-Z][A-Z0-9_]+|k[A-Z]\w*|\w+_v|value)")
 _LOOKS_LIKE_A_MACRO = re.compile(r"[A-Z][A-Z0-9_]{2,}|_\w+")
+_LOOKS_LIKE_A_TYPE = re.compile(r".*\$(?:[A-Z]\w*|\w+_t|string\w*|\w*stream|\w*vector|\w*map|\w*set|pair|tuple|optional)")
 _BRACKET = re.compile(rb"[()]")
+
+
+# Names that follow the conventions of CUDA, its libraries or C, and so need no parse to be found unknown.
+_CONVENTIONAL = {
+    Role.TYPE: r"""cu(da|blas|dnn|rand|fft|sparse|solver)\w+_t|cudaDeviceProp|cudaExtent|cuda\w+Desc|cudaArray
+        |cudaGraphicsResource|CU(device|context|module)|(__)?half2?|(__)?nv_bfloat162?|FILE|va_list|(clock|time)_t|scalar_t""",
+    Role.VALUE: r"""cuda(DevAttr|Error|ComputeMode|FuncAttribute|AddressMode|FilterMode|ReadMode|ResourceType)[A-Z]\w+
+        |(CUBLAS|CUDA_ERROR|CUDA_R|CU_DEVICE_ATTRIBUTE|FLT|DBL|SEEK)_\w+|(RAND|SIZE|U?INT\d*)_M(AX|IN)
+        |std(err|out|in)|INFINITY|NAN|M_PI""",
+    Role.FUNCTION: r"cu(da|blas)?(Create|Destroy|Graphics|Set|Get|Device|Module|Ctx)[A-Z]\w+|cublas[A-Z]\w+",
+}
+_BY_CONVENTION = re.compile("|".join(f"(?P<{role.name}>{it})" for role, it in _CONVENTIONAL.items()), re.VERBOSE)
+
+
+@cache
+def conventional_role(name: str) -> Role | None:
+    match = _BY_CONVENTION.fullmatch(name)
+    return Role[match.lastgroup] if match and match.lastgroup else None
 
 
 def guess_role(name: str, code: bytes, start: int, end: int, *, at_file_scope: bool = False) -> Role:
@@ -45,6 +65,8 @@ def guess_role(name: str, code: bytes, start: int, end: int, *, at_file_scope: b
         or (constant and before.endswith((b")", b"const")) and next_token == b"{")
     ):
         return Role.SPECIFIER
+    if qualified and not constant and _LOOKS_LIKE_A_TYPE.fullmatch(name) and _POINTER_FOLLOWS.match(after):
+        return Role.TYPE
     if _DECLARATOR_FOLLOWS.match(after) or _TYPE_PRECEDES.search(before):
         return Role.TYPE
     if _POINTER_FOLLOWS.match(after) and (starts_statement or (at_file_scope and before[-1:] in b"(,")):

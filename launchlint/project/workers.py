@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import multiprocessing
 import signal
 from collections import deque
@@ -31,6 +32,7 @@ def _attempt(task: Callable[[_Item], _Result], item: _Item) -> _Result | str:
 
 def _serve(task: Callable[[_Item], _Result], line: Connection, parent_end: Connection) -> None:
     parent_end.close()
+    gc.set_threshold(100_000)  # The analysis makes many small objects and few cycles.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends its workers.
     try:
         while True:

@@ -52,7 +52,7 @@ def write(report: Report, stream: TextIO) -> None:
 
 def render(finding: Finding, sources: Sources) -> Iterator[Text]:
     colour = COLOURS[finding.severity]
-    width = len(str(max(step.line for step in (finding, *finding.trace))))
+    width = len(str(max(finding.line, 0, *(step.line for step in finding.trace))))
     margin = " " * width
     yield Text.assemble((f"{finding.severity}[{finding.rule}]", colour), (f": {printable(finding.message)}", "bold"))
     yield Text.assemble((f"{margin}--> ", _FRAME), printable(f"{finding.path}:{finding.line}:{finding.column}"))
