@@ -61,6 +61,9 @@ def _parser() -> argparse.ArgumentParser:
     )
     _add_check_options(checking)
     checking.set_defaults(run=_check)
+    calibrating = commands.add_parser("calibrate", help="measure what launches cost on this GPU", allow_abbrev=False)
+    calibrating.add_argument("--format", choices=("text", "json"), default="text", help="(default: text)")
+    calibrating.set_defaults(run=_calibrate)
     explaining = commands.add_parser("explain", help="show a rule's page, or list the rules")
     explaining.add_argument("rule", nargs="?", metavar="RULE")
     explaining.set_defaults(run=_explain)
@@ -92,6 +95,13 @@ def _check(options: argparse.Namespace) -> int:
             progress=progress,
         )
     return _finish(result, options)
+
+
+def _calibrate(options: argparse.Namespace) -> int:
+    from launchlint.verify import calibrate
+
+    calibrate.run(options.format, sys.stdout)
+    return CLEAN
 
 
 def _explain(options: argparse.Namespace) -> int:
