@@ -303,6 +303,8 @@ class Calls:
             values.append(value)
         for (argument, type), value in zip(types, values, strict=True):
             m.graphs.hand_over(value)
+            if isinstance(value, Pointer):
+                m.memory.note_result(value.place)
             if isinstance(value, Closure):
                 self.maybe_invoke(value)
             elif type.element and type.element.const:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from launchlint import ir
 from launchlint.analysis import order, terms
+from launchlint.analysis.arguments import Arguments
 from launchlint.analysis.facts import Event, Use
 from launchlint.analysis.order import LEGACY, PER_THREAD, Created, Miss, Pending, Shortfall, Work
 from launchlint.analysis.terms import ZERO, Term
@@ -18,7 +18,6 @@ from launchlint.analysis.values import (
     Place,
     Pointer,
     Reference,
-    Site,
     Source,
     Value,
     as_place,
@@ -32,29 +31,6 @@ if TYPE_CHECKING:
 _NOT_READY = Term(600)
 _PENDING_LAUNCH_LIMIT = Term(4)
 _NON_BLOCKING = 1
-_DIRECTIONS = {0: "host", 1: "upload", 2: "download", 3: "device"}
-_ON_HOST = (Memory.PINNED, Memory.PAGEABLE)
-
-
-@dataclass(frozen=True)
-class Arguments:
-    """A call's arguments, already read, by their roles."""
-
-    model: Model
-    values: list[Value]
-    site: Site
-
-    def get(self, role: str) -> Value | None:
-        roles = self.model.arguments
-        return self.values[roles.index(role)] if role in roles[: len(self.values)] else None
-
-    def term(self, role: str) -> Term | None:
-        value = self.get(role)
-        return None if value is None else as_term(value)
-
-    def place(self, role: str) -> Place | None:
-        value = self.get(role)
-        return None if value is None else as_place(value)
 
 
 class Effects:
@@ -63,7 +39,7 @@ class Effects:
         self._memory = machine.memory
         # CUDA calls are taken to succeed: a wait that is skipped after an error is no finding.
         self.success = terms.symbol(low=0, high=0).term
-        self.has_copied = False
+        self._recorded: set[Term] = set()
 
     def is_status(self, term: Term) -> bool:
         return self.success.parts[0][0][0] in term.leaves()
@@ -141,9 +117,9 @@ class Effects:
             case Effect.REGISTER if place := arguments.place("pointer"):
                 self._memory.reclassify(operands[0], place, Allocation(arguments.model.memory, arguments.site))
             case Effect.COPY:
-                self._copy(arguments, stream, span)
+                m.copies.copy(arguments, stream)
             case Effect.SET:
-                self._set(arguments, stream)
+                m.copies.fill(arguments, stream)
             case Effect.ENQUEUE:
                 self.enqueue(stream)
             case Effect.CALLBACK:
@@ -158,12 +134,15 @@ class Effects:
                 self.output(arguments, terms.symbol(Created(), low=16).term, span)
             case Effect.RECORD if event:
                 state.queue = order.record(state.queue, event, stream)
+                self._recorded.add(event)
                 m.note(Event.RECORD)
             case Effect.WAIT_EVENT if event:
-                state.queue = order.wait_event(state.queue, stream, event, arguments.site)
+                # To wait for an event that was never recorded queues nothing, so the default stream is not joined.
+                if any(order.may_be_same(event, each) for each in self._recorded) or not order.is_created(event):
+                    state.queue = order.wait_event(state.queue, stream, event, arguments.site)
             case Effect.SYNCHRONIZE:
                 shortfall = Shortfall.OTHER_EVENT if event else Shortfall.OTHER_STREAM
-                self._wait(self._covers(arguments), Miss(arguments.site, shortfall))
+                self.wait(self._covers(arguments), Miss(arguments.site, shortfall))
                 m.note(Event.WAIT)
             case Effect.QUERY:
                 running = terms.truth(terms.unknown(self.success))
@@ -192,7 +171,7 @@ class Effects:
             return order.covered_by_stream(self.stream(arguments.get("stream")))
         return lambda _: True
 
-    def _wait(self, covers: Callable[[Pending], bool], miss: Miss) -> None:
+    def wait(self, covers: Callable[[Pending], bool], miss: Miss) -> None:
         m = self._m
         if any(covers(each) and each.work.writes for each in m.state.queue):
             m.note(Event.NEEDS_RESULT)
@@ -246,65 +225,3 @@ class Effects:
         state = self._m.state
         if not state.capturing:
             state.queue = order.enqueue(state.queue, stream, work or ())
-
-    def _set(self, arguments: Arguments, stream: Term) -> None:
-        self.enqueue(stream)
-        target = arguments.place("to")
-        if "stream" not in arguments.model.arguments:
-            self._m.note(Event.BLOCKING_CALL)
-            if target and self._memory.kind(target) in (Memory.PINNED, Memory.MANAGED):
-                self._wait(order.covered_by_stream(stream), Miss(arguments.site, Shortfall.OTHER_STREAM))
-        if target and target.base in self._m.state.store:
-            self._memory.forget(target, arguments.term("bytes"))
-
-    def _direction(self, arguments: Arguments, target: Place | None, source: Place | None) -> str:
-        """One of `_DIRECTIONS`, or empty if the code does not show which."""
-        given = arguments.term("direction")
-        named = _DIRECTIONS.get(-1 if given is None or given.value is None else given.value, arguments.model.direction)
-        kinds = [self._memory.kind(place) if place else Memory.DEVICE for place in (target, source)]
-        if named or (given is not None and given.value is None):
-            return named
-        if kinds[0] in _ON_HOST:
-            return "host" if kinds[1] in _ON_HOST else "download"
-        if kinds[1] in _ON_HOST:
-            return "upload"
-        return "device" if kinds[0] is kinds[1] is Memory.DEVICE else ""
-
-    def _copy(self, arguments: Arguments, stream: Term, span: ir.Span) -> None:
-        m, memory = self._m, self._memory
-        target, source, size = arguments.place("to"), arguments.place("from"), arguments.term("bytes")
-        direction = self._direction(arguments, target, source)
-        miss = Miss(arguments.site, Shortfall.OTHER_STREAM)
-        if "stream" not in arguments.model.arguments or direction == "host":
-            self.enqueue(stream)
-            if direction != "device":
-                self._wait(order.covered_by_stream(stream), miss)
-            m.note(Event.BLOCKING_CALL if direction in ("upload", "device") else Event.NEEDS_RESULT)
-        else:
-            self.has_copied = True
-            work = [
-                Work(arguments.site, stream, None, place, size, writes, memory.allocation(place))
-                for place, writes, on_host in ((target, True, "download"), (source, False, "upload"))
-                if place and self._is_host_side(place, direction, on_host, writes)
-            ]
-            if target and direction != "upload" and memory.kind(target) in (Memory.PAGEABLE, Memory.UNKNOWN):
-                # A download to pageable memory returns only when the stream has drained. Nothing promises that, so
-                # it excuses no earlier download that may be pageable too.
-                if direction != "device":
-                    self.enqueue(stream)
-                    drained = order.covered_by_stream(stream)
-                    m.state.queue = tuple(
-                        each for each in m.state.queue
-                        if not drained(each) or (each.work.writes and each.work.memory in (Memory.PAGEABLE, Memory.UNKNOWN))
-                    )  # fmt: skip
-            self.enqueue(stream, work)
-            if source and direction != "download":
-                m.facts.uploads.append((arguments.site, memory.kind(source)))
-        if target and (target.base in m.state.store or direction == "download"):
-            memory.forget(target, size)
-
-    def _is_host_side(self, place: Place, direction: str, on_host: str, writes: bool) -> bool:
-        kind = self._memory.kind(place)
-        if kind is Memory.PAGEABLE and not writes:
-            return False  # It is staged before the call returns.
-        return kind is not Memory.DEVICE and (direction in (on_host, "") or kind is Memory.MANAGED)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from launchlint import ir
 from launchlint.analysis import terms
-from launchlint.analysis.effects import Arguments
+from launchlint.analysis.arguments import Arguments
 from launchlint.analysis.facts import Event, Graph
 from launchlint.analysis.terms import Term
 from launchlint.analysis.values import Site, Value, as_term

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from launchlint import ir
 from launchlint.analysis import terms
-from launchlint.analysis.effects import Arguments
+from launchlint.analysis.arguments import Arguments
 from launchlint.analysis.facts import Conflict, Event, Launch
 from launchlint.analysis.kernels import KernelRun
 from launchlint.analysis.order import Work
@@ -152,6 +152,7 @@ class Launches:
             m.kernel.reached(fact, is_first=fact is seen)
         work = self._run_kernel(fact, seen, kernel, arguments)
         if not m.kernel:
+            m.memory.given_to_kernels.update(each.place.base for each in arguments or () if isinstance(each, Pointer))
             m.effects.enqueue(seen.stream, [each._replace(stream=seen.stream) for each in work])
             m.note(Event.LAUNCH)
 

@@ -128,7 +128,8 @@ class Loops:
     def _run(self, shape: _Shape) -> None:
         m = self._m
         exits = Exits(len(m.frame.scopes), continues=[])
-        if not m.is_watching and not m.summaries.of(shape.statement).effects:
+        summary = m.summaries.of(shape.statement) if not m.is_watching else None
+        if summary and not summary.effects:
             self._skim(shape, exits)
             return
         site = m.site(shape.statement.header)
@@ -140,10 +141,13 @@ class Loops:
                 m.facts.loops.append(self._facts[site])
         run = LoopRun(self._facts[site], shape.step is not None)
         self.active.append(run)
-        turns = self._iterate(shape, run, exits)
+        if summary and not summary.copies and run.fact.launches and not m.kernel:
+            self._skim(shape, exits)  # An outer loop has come round again, and this one has shown what it does.
+        else:
+            turns = self._iterate(shape, run, exits)
+            run.fact.turns = turns if is_first_run or turns == run.fact.turns else None
+            m.state = join_all(m.state, exits.breaks)
         self.active.pop()
-        run.fact.turns = turns if is_first_run or turns == run.fact.turns else None
-        m.state = join_all(m.state, exits.breaks)
         m.state.done = frozenset(mark for mark in m.state.done if mark[1] is not run)
 
     def _iterate(self, shape: _Shape, run: LoopRun, exits: Exits) -> int | None:

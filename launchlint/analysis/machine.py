@@ -6,6 +6,7 @@ from collections.abc import Hashable
 
 from launchlint import ir
 from launchlint.analysis.calls import Calls
+from launchlint.analysis.copies import Copies
 from launchlint.analysis.effects import Effects
 from launchlint.analysis.expressions import Expressions
 from launchlint.analysis.facts import Event, Facts
@@ -48,6 +49,7 @@ class Machine:
         self.calls = Calls(self)
         self.objects = Objects(self)
         self.effects = Effects(self)
+        self.copies = Copies(self)
         self.launches = Launches(self)
         self.graphs = Graphs(self)
 
@@ -66,7 +68,7 @@ class Machine:
     @property
     def uses_memory_kinds(self) -> bool:
         """Whether knowing more about some memory could have changed what this run found."""
-        return bool(self.facts.launches) or self.effects.has_copied
+        return bool(self.facts.launches) or self.copies.any_queued
 
     def note(self, happened: Hashable) -> None:
         """Record an event, or the building of a graph, for the root and for this turn of each loop."""

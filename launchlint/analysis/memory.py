@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from launchlint import ir
 from launchlint.analysis import store, terms
-from launchlint.analysis.facts import Conflict, Use
+from launchlint.analysis.facts import Conflict, Event, Use
 from launchlint.analysis.terms import Atom, Term
 from launchlint.analysis.values import (
     PART,
@@ -71,6 +71,7 @@ class MemoryAccess:
         """What `kinds` said of each origin when this run first asked."""
         self._globals: dict[ir.Span, Reference] = {}
         self._origins: dict[Place, Hashable] = {}
+        self.given_to_kernels: set[Atom] = set()
         self.destroying: Place | None = None
         """The object whose destructor is running."""
 
@@ -117,9 +118,7 @@ class MemoryAccess:
                 captured = (self.peek(known.place) for name in names if (known := each.frame.lookup(name)))
                 if any(self.reaches_host_memory(it) for it in captured if not isinstance(it, Closure)):
                     return True
-            elif isinstance(each, Pointer) and self.kind(each.place) in SHARED_WITH_HOST:
-                return True
-            elif isinstance(each, Term) and each.atom and self.kind(as_place(each)) in SHARED_WITH_HOST:
+            elif (isinstance(each, Pointer) or as_term(each).atom) and self.kind(as_place(each)) in SHARED_WITH_HOST:
                 return True
         return False
 
@@ -165,6 +164,7 @@ class MemoryAccess:
         elif type.volatile:
             m.state.queue = ()  # A deliberate poll, which may well be a wait for the rest too.
             return terms.unknown()
+        self.note_result(operand.place)
         conflict = self.access(Use.READ, operand.place, size_of(type), operand.span) if m.is_watching else None
         value = terms.symbol(conflict).term if conflict else self.peek(operand.place)
         if type.kind is ir.Kind.POINTER:
@@ -175,6 +175,11 @@ class MemoryAccess:
             if type.unsigned and atom.low is None and atom.operator in (PART, terms.SYMBOL):
                 atom.low = 0
         return self.convert(value, type) if type.kind is ir.Kind.RECORD else value
+
+    def note_result(self, place: Place) -> None:
+        """The host looks at this memory. If a kernel was given it, that is a use of the kernel's result."""
+        if place.base in self.given_to_kernels:
+            self._m.note(Event.NEEDS_RESULT)
 
     def _with_kind(self, pointer: Value, origin: Hashable) -> Value:
         if origin is None or not isinstance(pointer, Pointer) or allocation_of(pointer.place.base):

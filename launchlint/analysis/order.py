@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from launchlint.analysis import terms
 from launchlint.analysis.knowledge import Knowledge
-from launchlint.analysis.terms import TRUE, Term
-from launchlint.analysis.values import PART, Allocation, Input, Place, Site
+from launchlint.analysis.terms import TRUE, ZERO, Term
+from launchlint.analysis.values import PART, Allocation, Input, Key, Place, Site
 from launchlint.models import Memory
 
 LEGACY, PER_THREAD = Term(1), Term(2)
@@ -72,27 +72,46 @@ class Pending(NamedTuple):
 Queue = tuple[Pending, ...]
 
 
-def _is_named(handle: Term) -> bool:
-    """Whether the handle is one particular stream or event: created here, or given under a name of its own."""
+def _name(handle: Term) -> tuple[Key, ...] | None:
+    """The parameter or global that a handle from outside was read from, and the members and items on the way."""
+    path: list[Key] = []
     atom = handle.atom
-    while atom and atom.operator == PART and not any(key.parts for key in atom.operands[1:]):
+    while atom and atom.operator == PART:
+        key = atom.meaning if isinstance(atom.meaning, str) else atom.operands[1]
+        if isinstance(key, Term) and key.parts:
+            return None
+        if key not in (ZERO, "*"):
+            path.append(key)
         atom = atom.operands[0].atom
-        if atom and isinstance(atom.meaning, Allocation):
-            return not atom.meaning.automatic
-    return atom is not None and isinstance(atom.meaning, Created | Input)
+    is_given = atom is not None and (
+        isinstance(atom.meaning, Input) or (isinstance(atom.meaning, Allocation) and not atom.meaning.automatic)
+    )
+    return (atom.term, *reversed(path)) if atom and is_given else None
+
+
+def is_created(handle: Term) -> bool:
+    return handle.atom is not None and isinstance(handle.atom.meaning, Created)
 
 
 def may_be_same(a: Term, b: Term) -> bool:
+    """Whether two streams, or two events, may be one."""
     if a == b:
         return True
-    if not a.parts and not b.parts:
-        return False
+    if is_created(a) or is_created(b):
+        other = b if is_created(a) else a
+        return bool(other.parts) and not is_created(other) and _name(other) is None
     if not a.parts or not b.parts:  # Any stream from elsewhere may be the default stream.
-        other = a.atom or b.atom
-        return not (other and isinstance(other.meaning, Created))
+        return bool(a.parts or b.parts)
+    # Two parameters, two members of one object or two items of one array are there to differ. A member and a
+    # parameter may well be two names for one stream.
+    if (first := _name(a)) and (second := _name(b)):
+        are_plain = len(first) == len(second) == 1
+        return not (
+            are_plain or (first[0] == second[0] and first[:-1] in (second[:-1], second)) or first == second[:-1]
+        )
     if a.atom and b.atom and a.atom.operator == b.atom.operator == PART and a.atom.operands[0] == b.atom.operands[0]:
         return any(key.parts for key in (*a.atom.operands[1:], *b.atom.operands[1:]))
-    return not (_is_named(a) and _is_named(b))
+    return True
 
 
 def _may_block(stream: Term) -> bool:

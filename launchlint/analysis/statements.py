@@ -116,7 +116,7 @@ class Statements:
                 m.objects.initialize(target, initializer)
             elif is_first and variable.storage is ir.Storage.STATIC:
                 m.memory.put(target.place, Aggregate(terms.ZERO, {}) if type.kind is ir.Kind.RECORD else terms.ZERO)
-        elif initializer is None or isinstance(initializer, ir.Construct) and type.kind is not ir.Kind.REFERENCE:
+        elif initializer is None or (isinstance(initializer, ir.Construct) and type.kind is not ir.Kind.REFERENCE):
             if is_vague(type) and initializer is not None:
                 type = m.frame.resolve(initializer.type)
             target = m.frame.variables[variable] = self._own(variable, type)

@@ -22,7 +22,8 @@ def cdp_per_thread(facts: Facts) -> Iterator[Draft]:
         parent = launch.parent
         assert parent is not None
         per_block = launch.reach is Reach.ONE_PER_BLOCK
-        message = f"{'each block' if per_block else 'each of many threads'} of {kernel_name(parent)} launches {kernel_name(launch)}"
+        launchers = "each block" if per_block else "each of many threads"
+        message = f"{launchers} of {kernel_name(parent)} launches {kernel_name(launch)}"
         if launch.children:
             message += f": up to {launch.children:,} child grids"
             if launch.pending_limit and launch.children > launch.pending_limit:

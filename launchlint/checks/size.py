@@ -36,7 +36,7 @@ def tiny_launch(facts: Facts) -> Iterator[Draft]:
             trace.insert(0, Label(loop.site.span, "each turn works on another item"))
         elif launch.data_loop and threads == 1:
             severity, message = Severity.WARNING, f"{kernel_name(launch)} loops over its data in a single thread"
-            help = "spread the loop over a grid, or use a parallel primitive such as CUB's if its turns depend on each other"
+            help = "spread the loop over a grid, or use a CUB primitive if its turns depend on each other"
             trace.append(Label(launch.data_loop, "the one thread makes every turn of this loop"))
         else:
             severity, message = Severity.NOTE, f"{kernel_name(launch)} is launched with {size}"
@@ -60,7 +60,7 @@ def one_thread_blocks(facts: Facts) -> Iterator[Draft]:
                 "one-thread-blocks",
                 Severity.WARNING,
                 launch.site.span,
-                f"{kernel_name(launch)} is launched as {blocks} blocks of one thread, which idles 31 of each warp's 32 lanes",
+                f"{kernel_name(launch)} is launched as {blocks} blocks of one thread, so 31 lanes in 32 are idle",
                 "use blocks of 128 or 256 threads, and index by `blockIdx.x * blockDim.x + threadIdx.x`",
                 tuple(way_to(launch.site, "each block has one thread", _first_informative(launch, facts))),
                 launch,

@@ -64,7 +64,7 @@ class Declarations:
         return known
 
     def definitions(self, path: str) -> Iterator[str]:
-        """The functions that this file defines, and its global variables that hold a lambda."""
+        """The functions that this file defines, and its global variables that hold a launch, as in a lambda."""
         pending = self.unit.declarations()[::-1]
         while pending:
             cursor = pending.pop()
@@ -73,10 +73,13 @@ class Declarations:
                 continue
             if is_scope or cursor.kind in K.RECORDS or cursor.kind == K.FRIEND:
                 pending += cursor.children()[::-1]
-            elif cursor.kind in K.FUNCTIONS and self.has_body(self.key(cursor)):
+            elif self._holds_code(cursor):
                 yield self.key(cursor)
-            elif cursor.kind == K.VARIABLE and b"%$(" in self.parse.text(self.unit.span(cursor)):
-                yield self.key(cursor)
+
+    def _holds_code(self, cursor: Cursor) -> bool:
+        if cursor.kind == K.VARIABLE:
+            return b"%$(" in self.parse.text(self.unit.span(cursor))
+        return cursor.kind in K.FUNCTIONS and self.has_body(self.key(cursor))
 
     def has_body(self, key: str) -> bool:
         return any(child.kind in (K.BLOCK, K.TRY) for child in self.cursors[key].children())

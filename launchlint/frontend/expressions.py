@@ -62,6 +62,8 @@ class Expressions:
         match cursor.kind, operands:
             case K.PARENTHESES | K.COMPOUND_LITERAL, [only]:
                 return only
+            case K.BINARY, [ir.Call(callee=ir.FunctionName(name="__builtin_trap")), argument]:
+                return argument  # Clang's way to pass an object of a non-trivial class through `...`.
             case K.BINARY | K.COMPOUND_ASSIGN, [left, right]:
                 return self._calls.as_launch(left, right, cursor) or self.binary(
                     cursor.binary_operator(), left, right, cursor
@@ -127,9 +129,13 @@ class Expressions:
         if len(operands) == 1 and operands[0].raw_extent() == cursor.raw_extent():
             return self.lower(operands[0])
         span = self._span(cursor)
+        if len(operands) == 1 and operands[0].kind == K.UNARY and operands[0].raw_extent()[1] == cursor.raw_extent()[1]:
+            inner = operands[0].operands()
+            if inner and inner[0].raw_extent() == cursor.raw_extent():  # C++20 rewrote `a != b` to `!(a == b)`.
+                return self.lower(operands[0])
         if not operands:
-            text = self._text(span)
-            return ir.Lost(span) if b"(" in text and not text.startswith(b"__") else ir.Opaque((), span)
+            is_built_in = self._declarations.unit.token(cursor).startswith("__")  # Such as `__func__`.
+            return ir.Lost(span) if b"(" in self._text(span) and not is_built_in else ir.Opaque((), span)
         parts = [self.lower(operand) for operand in operands]
         first = self._span(operands[0])
         rest = self._text(span._replace(start=first.end)).lstrip() if first.start == span.start else b""
@@ -234,7 +240,8 @@ class Expressions:
                 captures.append(ir.Declare(declarations.variable(captured), self.lower(value)))
         if captures:
             body = ir.Block((*captures, body), body.span)
-        on_device = b"__device__" in self._text(span._replace(end=body.span.start))
+        head = self._text(span._replace(end=body.span.start))
+        on_device = b"__device__" in head and b"__host__" not in head
         side = ir.Side.DEVICE if on_device else ir.Side.BOTH
         key = f"lambda@{span.path}:{span.start}:{body.span.start}"
         return ir.Lambda(ir.Function(key, "a lambda", span, side, parameters, ir.UNKNOWN, body))

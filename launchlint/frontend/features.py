@@ -3,15 +3,27 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from launchlint.frontend.lexer import Directive, Source
 from launchlint.ir import Span
 
 # Defining one of these would describe another compiler or another vendor's GPU, not a feature.
 _FOREIGN = re.compile(r"__.*|.*(?<![A-Z])(HIP|ROCM|MUSA|SYCL|AMD|MLU)(?![A-Z]).*|_MSC_VER")
+_CUDA_SWITCH = re.compile(r"\b(?:[A-Z0-9_]+_)?(?:(?:USE|WITH|HAVE|HAS|ENABLE|GOOGLE)_CUDA|CUDA_ENABLED)\b")
 _REQUIRED = re.compile(r"defined\s*\(?\s*(\w+)\s*\)?|([A-Za-z_]\w*)(?:\s*(?:==\s*1|!=\s*0|>\s*0))?")
 _FORBIDDEN = re.compile(r"!\s*(?:defined\s*\(?\s*(\w+)\s*\)?|([A-Za-z_]\w*))")
+
+
+def cuda_switches(sources: Iterable[Source]) -> frozenset[str]:
+    """Macros such as `USE_CUDA` that the code tests and never defines. Any build that compiles CUDA code sets them."""
+    tested: set[str] = set()
+    defined: set[str] = set()
+    for source in sources:
+        for directive in source.directives:
+            if "CUDA" in directive.argument and directive.name in ("if", "ifdef", "ifndef", "elif", "define"):
+                (defined if directive.name == "define" else tested).update(_CUDA_SWITCH.findall(directive.argument))
+    return frozenset(tested - defined)
 
 
 def _guards(source: Source, offset: int) -> list[list[Directive]]:
@@ -49,10 +61,10 @@ def macros_that_reveal(source: Source, offset: int, skipped: Sequence[Span]) -> 
     defined_here = {d.argument.split()[0] for d in source.directives if d.name == "define" and d.argument}
     wanted: set[str] = set()
     for *earlier, own in _guards(source, offset):
-        if own.start < hidden_from:
+        if own.end < hidden_from:
             continue
         if own.name == "else":
-            options = [_terms(_condition(earlier[0]), _FORBIDDEN)[:1]]
+            options = [_terms(_condition(earlier[0]), _FORBIDDEN)[:1]] if earlier else []
         else:
             options = [_terms(option, _REQUIRED) for option in _condition(own).split("||")]
         usable = [names for names in options if not any(map(_FOREIGN.fullmatch, names))]

@@ -10,7 +10,9 @@ from pathlib import Path, PurePath
 
 from launchlint.frontend.lexer import Include, Source
 
-_VENDORED = re.compile(r"(third|3rd)[-_]?party|extern|externals?(_libs)?|vendor|_?deps|cutlass|submodules", re.IGNORECASE)
+_VENDORED = re.compile(
+    r"(third|3rd)[-_]?party|extern|externals?(_libs)?|vendor|_?deps|cutlass|submodules", re.IGNORECASE
+)
 _LARGE_HEADER = 200_000
 _NEVER_SEARCHED = frozenset({"site-packages", "node_modules", "__pycache__"})
 _MOST_FOLDERS_SEARCHED = 50_000

@@ -41,7 +41,8 @@ class Role(Enum):
 
 
 _DECLARATIONS = {
-    Role.TYPE: "struct {0} : $any {{ {0}(...); }};",
+    # Without the second constructor, copying a volatile one sends clang into endless recursion.
+    Role.TYPE: "struct {0} : $any {{ constexpr {0}(...) {{}} template <int = 0> {0}(const volatile {0}&); }};",
     Role.VALUE: "extern $any {0};",
     Role.FUNCTION: "$any {0}(...);",
     Role.SPECIFIER: "#define {0}",
@@ -60,8 +61,9 @@ _ANY = """
   template <class B> $any& operator op(const B&) const; \\
   template <class A> requires(!__is_class(A)) friend A& operator op(A&, const $any&);
 struct $any : $members {
-  $any(...);
-  template <class T> operator T() const;
+  constexpr $any(...) {}
+  template <int = 0> $any(const volatile $any&);
+  template <class T> operator T&() const;
   operator long() const;
   $any& operator()(...) const;
   template <int n> $any& operator()(const $any (&braced)[n], ...) const;

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 
-from launchlint.frontend.features import macros_that_reveal
+from launchlint.frontend.features import cuda_switches, macros_that_reveal
 from launchlint.frontend.flags import Flags
 from launchlint.frontend.headers import Closure
 from launchlint.frontend.program import Unit
@@ -22,7 +22,7 @@ def configurations(
     """
     source = closure.main
     repairs = Repairs(closure, is_modelled)
-    features: frozenset[str] | None = frozenset()
+    features: frozenset[str] | None = cuda_switches(closure.sources.values())
     tried: set[frozenset[str]] = set()
     hidden = list(sites)
     while features is not None and len(tried) < _MOST_CONFIGURATIONS:

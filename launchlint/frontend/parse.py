@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -12,12 +13,13 @@ from launchlint.frontend.repair import Repairs
 from launchlint.ir import BUILT_IN, Span
 
 _MOST_PARSES = 5
+_MACROS = "/launchlint/macros.h"
 
 # Plain C++, not `-x cuda`: that mode needs the toolkit's headers and rejects launches from device code.
 _ARGUMENTS = (
     "-x", "c++", "-std=gnu++20", "-nostdinc", "--target=x86_64-linux-gnu", "-Wno-everything", "-ferror-limit=0",
     "-fno-delayed-template-parsing", "-fno-spell-checking", "-fno-access-control", "-fno-builtin",
-    "-include", INVENTED, "-include", BUILT_IN,
+    "-include", INVENTED, "-include", BUILT_IN, "-include", _MACROS,
 )  # fmt: skip
 
 
@@ -38,11 +40,16 @@ class Parse:
 
 def parse(closure: Closure, macros: Mapping[str, str | None], repairs: Repairs) -> Parse:
     arguments = [*_ARGUMENTS]
-    arguments += [f"-U{name}" if value is None else f"-D{name}={value}" for name, value in macros.items()]
+    arguments += ["-DNDEBUG"] if macros.get("NDEBUG") is not None else []
+    # The user's macros come after the prelude, whose own names they could otherwise replace.
+    definitions = "".join(
+        f"#undef {name.partition('(')[0]}\n" + ("" if value is None else f"#define {name} {value}\n")
+        for name, value in macros.items()
+    )
     arguments += [f"-I{folder}" for folder in closure.folders]
     arguments += [word for path in closure.forced for word in ("-include", path)]
     for attempt in range(1, _MOST_PARSES + 1):
-        unit = TranslationUnit(closure.main.path, arguments, repairs.files())
+        unit = TranslationUnit(closure.main.path, arguments, {**repairs.files(), _MACROS: os.fsencode(definitions)})
         errors = list(unit.errors())
         if attempt == _MOST_PARSES or not repairs.learn(errors):
             break

@@ -72,6 +72,7 @@ struct dim3 {
   unsigned x, y, z;
   constexpr dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
   dim3(uint3);
+  dim3(const $any&);
   operator uint3() const;
 };
 extern const uint3 threadIdx, blockIdx;
@@ -127,8 +128,15 @@ template <class T, T v> struct integral_constant {
 template <bool v> using bool_constant = integral_constant<bool, v>;
 using true_type = integral_constant<bool, true>;
 using false_type = integral_constant<bool, false>;
-template <class A, class B> struct is_same : integral_constant<bool, __is_same(A, B)> {};
-template <class A, class B> constexpr bool is_same_v = __is_same(A, B);
+#define $TRAIT(name) \
+  template <class T> constexpr bool name##_v = __##name(T); template <class T> struct name : bool_constant<name##_v<T>> {};
+#define $RELATION(name)                                                 \
+  template <class A, class B> constexpr bool name##_v = __##name(A, B); \
+  template <class A, class B> struct name : bool_constant<name##_v<A, B>> {};
+$RELATION(is_same) $RELATION(is_convertible) $RELATION(is_base_of)
+$TRAIT(is_const) $TRAIT(is_pointer) $TRAIT(is_integral) $TRAIT(is_floating_point) $TRAIT(is_enum)
+$TRAIT(is_arithmetic) $TRAIT(is_signed) $TRAIT(is_unsigned)
+$TRAIT(is_trivially_copyable) $TRAIT(is_standard_layout)
 template <bool, class T = void> struct enable_if { using type = T; };
 template <class T> struct enable_if<false, T> {};
 template <bool c, class T = void> using enable_if_t = typename enable_if<c, T>::type;
@@ -145,6 +153,16 @@ template <class T> constexpr remove_reference_t<T>&& move(T&& x) { return (remov
 template <class T> constexpr T&& forward(const remove_reference_t<T>& x) { return (T&&)x; }
 template <class T> void swap(T& a, T& b) { T was = a; a = b; b = was; }
 template <class T> class initializer_list : public $members { const T* $items; size_t $count; };
+
+#ifdef $uses_numeric_limits
+template <class T> struct numeric_limits : $members {
+  static constexpr bool is_signed = __is_signed(T), is_integer = __is_integral(T);
+  static constexpr auto max() {
+    if constexpr (is_integer) return T(~0ull >> (64 - 8 * sizeof(T) + is_signed));
+    else return $unknown;
+  }
+};
+#endif
 
 #ifdef $uses_vector
 template <class T, class... Allocator> struct vector : $members {

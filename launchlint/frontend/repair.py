@@ -9,7 +9,7 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.resources import files
-from itertools import filterfalse
+from itertools import filterfalse, pairwise
 
 from launchlint.frontend import invented
 from launchlint.frontend.headers import Closure
@@ -17,7 +17,7 @@ from launchlint.frontend.invented import INVENTED, KEYWORDS, Role
 from launchlint.frontend.lexer import Source, words_in
 from launchlint.frontend.libclang import Diagnostic
 from launchlint.frontend.roles import conventional_role, guess_role
-from launchlint.ir import BUILT_IN
+from launchlint.ir import BUILT_IN, Span
 
 _UNKNOWN_NAME = re.compile(
     r"(use of undeclared identifier|unknown type name|no template named|use of undeclared template"
@@ -29,13 +29,16 @@ _AT_FILE_SCOPE = re.compile(
     r"a type specifier is required|expected (parameter declarator|function body|unqualified-id)"
 )
 _IN_A_STATEMENT = ("use of undeclared identifier", "conditional expression", "no matching", "reinterpret_cast")
+_NOT_DEDUCED = "for deduction of template arguments"
 _MUST_BE_A_TYPE = "template argument for template type parameter must be a type"
 
 _NAME = re.compile(rb"[A-Za-z_$][\w$]*")
+_QUALIFIED_NAME = re.compile(rb"(?:\w+::)*\w+(?=\s*[{(])")
 _QUALIFIERS_BEFORE = re.compile(rb"(?:typename\s+)?(?:::)?(?:\w+::)*\Z")
 _LAST_QUALIFIER = re.compile(rb"(\w+)\s*(?:<[^;{}]*>)?\s*::\s*(?:template\s+)?\Z")
 _NEXT_PART = re.compile(rb"\s*::\s*(?:template\s+)?([A-Za-z_]\w*)")
 _ANGLE = re.compile(rb"->|[<>();{}]|\|\|")
+_LAMBDA_QUALIFIERS = re.compile(rb"\]((?:\s*(?:__host__|__device__|[A-Z_]*(?:DEVICE|HOST|LAMBDA|HD)[A-Z_]*))++)\s*[({]")
 _STD_NAME = re.compile(rb"std::(\w+)")
 _DECLARED_AUTO = re.compile(rb"[;{}(]\s*(?:(?:const|static|constexpr)\s+)*(auto)\b[\s\w&*]*[={(][^;{}]*\Z")
 _LIBRARIES = ("at", "torch", "c10", "thrust", "cub", "nvcuda", "cutlass", "cute", "glm", "rmm", "py", "boost")
@@ -52,9 +55,10 @@ def prelude() -> Source:
 def _standard_names() -> frozenset[str]:
     """The names that the prelude declares in `std`."""
     code = prelude().code
-    declared = rb"(?:struct|class|using|::|constexpr bool|&&|void|POINTER\()\s*(\w+)(?=[\s,;()])"
+    declared = rb"(?:struct|class|using|::|constexpr bool|&&|void|(?:POINTER|TRAIT|RELATION)\()\s*(\w+)(?=[\s,;()])"
     names = re.findall(declared, code[code.index(b"namespace std") : code.rindex(b"namespace coop")])
-    return frozenset(name.decode() for name in names) - {"fill", "reset", "resize", "clear", "reserve"}
+    found = {name.decode() for name in names} - {"fill", "reset", "resize", "clear", "reserve"}  # Those are methods.
+    return frozenset(found | {f"{name}_v" for name in found})
 
 
 class Repairs:
@@ -66,7 +70,8 @@ class Repairs:
         """Unknown names that head a qualified name or have template arguments."""
         self._pairs: set[tuple[str, str]] = set()
         """Unknown members of known scopes."""
-        self._autos: set[tuple[str, int]] = set()
+        self._untyped: set[Span] = set()
+        """Types that could not be deduced, to be replaced by `$any`."""
         self.code: dict[str, bytes] = {}
         """Each file as clang sees it, with comments and literals blanked."""
 
@@ -110,7 +115,7 @@ class Repairs:
         return True
 
     def _learned(self) -> tuple[object, ...]:
-        return dict(self._roles), len(self._roots), len(self._pairs), len(self._autos), len(self._members)
+        return dict(self._roles), len(self._roots), len(self._pairs), len(self._untyped), len(self._members)
 
     def _matters(self, error: Diagnostic) -> bool:
         """A statement lost from a header that does no GPU work is not worth a parse. A lost declaration is."""
@@ -148,9 +153,13 @@ class Repairs:
             role = guess_role(here, code, *word.span(), at_file_scope=True)
             if role in (Role.DEFINITION, Role.SPECIFIER_CALL, Role.SPECIFIER) and not self._is_macro(here):
                 self._roles[here] = role
+        elif _NOT_DEDUCED in error.message and (name := _QUALIFIED_NAME.match(code, error.offset)):
+            qualifiers = _QUALIFIERS_BEFORE.search(code, max(0, error.offset - 80), error.offset)
+            if qualifiers and name.end() - qualifiers.start() >= len("$any"):
+                self._untyped.add(Span(error.path, qualifiers.start(), name.end()))
         elif auto := _DECLARED_AUTO.search(code, max(0, error.offset - 400), error.offset + 1):
             # A variable whose type cannot be deduced takes every later use of it down too.
-            self._autos.add((error.path, auto.start(1)))
+            self._untyped.add(Span(error.path, *auto.span(1)))
 
     @staticmethod
     def _follows_a_dot(code: bytes, offset: int) -> bool:
@@ -201,9 +210,11 @@ class Repairs:
                 put(*launch.close, b")")
         for include in self._closure.absent.get(source.path, ()):
             put(include.start, include.end, b"")
-        for path, offset in self._autos:
+        for qualifiers in _LAMBDA_QUALIFIERS.finditer(source.code):  # Plain C++ allows no attribute there.
+            code[qualifiers.start(1) : qualifiers.end(1)] = b" " * len(qualifiers[1])
+        for path, start, end in self._untyped:
             if path == source.path:
-                put(offset, offset + 4, b"$any")
+                put(start, end, b"$any")
         self._flatten(source, bytes(seen), put)
         self.code[source.path] = bytes(seen)
         return bytes(code)
@@ -226,10 +237,10 @@ class Repairs:
                 parts.append(part[1].decode())
                 end = _skip_template_arguments(code, part.end())
             pairs = {(parts[0], "*")} if len(parts) > 1 else set()
-            if parts[0] in self._roots or self._pairs & (pairs | set(zip(parts, parts[1:], strict=False))):
+            if parts[0] in self._roots or self._pairs & (pairs | set(pairwise(parts))):
                 start, done, name = qualifiers.start(), end, invented.flatten(parts)
                 put(start, end, name.encode())
-                role = guess_role(name + "$", code, start, end)
+                role = guess_role(name, code, start, end, qualified=True)
                 if name not in self._retracted and (name not in self._roles or role is Role.TYPE):
                     self._roles[name] = role
 

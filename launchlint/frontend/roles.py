@@ -25,7 +25,9 @@ _TEMPLATE_OPENS = re.compile(rb"[\w$]<(?!<)[^;(){}<>]*\Z")
 _CAST = re.compile(rb"\s*\)\s*[\w(&]")
 _LOOKS_CONSTANT = re.compile(r"(?:.*\$)?(?:[A-Z][A-Z0-9_]+|k[A-Z]\w*|\w+_v|value)")
 _LOOKS_LIKE_A_MACRO = re.compile(r"[A-Z][A-Z0-9_]{2,}|_\w+")
-_LOOKS_LIKE_A_TYPE = re.compile(r".*\$(?:[A-Z]\w*|\w+_t|string\w*|\w*stream|\w*vector|\w*map|\w*set|pair|tuple|optional)")
+_LOOKS_LIKE_A_TYPE = re.compile(
+    r"(?:.*\$)?(?:[A-Z]\w*|\w+_t|string\w*|\w*stream|\w*vector|\w*map|\w*set|pair|tuple|optional)"
+)
 _BRACKET = re.compile(rb"[()]")
 
 
@@ -47,22 +49,27 @@ def conventional_role(name: str) -> Role | None:
     return Role[match.lastgroup] if match and match.lastgroup else None
 
 
-def guess_role(name: str, code: bytes, start: int, end: int, *, at_file_scope: bool = False) -> Role:
+def guess_role(
+    name: str, code: bytes, start: int, end: int, *, at_file_scope: bool = False, qualified: bool = False
+) -> Role:
     """The role that this one use suggests. `VALUE` is also the answer when nothing suggests another."""
     before = code[max(0, start - _WINDOW) : start].replace(b"\\", b" ").rstrip()
     after = code[end : end + 2 * _WINDOW].replace(b"\\", b" ")
     next_token = after.lstrip()[:1]
     starts_statement = before[-1:] in b";{}"
-    qualified = "$" in name
     constant = _LOOKS_CONSTANT.fullmatch(name) is not None
 
     if next_token == b"(" and not _TYPE_PRECEDES.search(before):
         return Role.FUNCTION if qualified else _macro_or_function(code, end, constant, at_file_scope)
-    if _LOOKS_LIKE_A_MACRO.fullmatch(name) and (
-        _DECLARATION_FOLLOWS.match(after)
-        or (_BUILT_IN_TYPE_PRECEDES.search(before) and re.match(rb"\s+[A-Za-z_]", after))
-        or (before.endswith((b"class", b"struct")) and _CLASS_HEAD.match(after))
-        or (constant and before.endswith((b")", b"const")) and next_token == b"{")
+    if (
+        not qualified
+        and _LOOKS_LIKE_A_MACRO.fullmatch(name)
+        and (
+            _DECLARATION_FOLLOWS.match(after)
+            or (_BUILT_IN_TYPE_PRECEDES.search(before) and re.match(rb"\s+[A-Za-z_]", after))
+            or (before.endswith((b"class", b"struct")) and _CLASS_HEAD.match(after))
+            or (constant and before.endswith((b")", b"const")) and next_token == b"{")
+        )
     ):
         return Role.SPECIFIER
     if qualified and not constant and _LOOKS_LIKE_A_TYPE.fullmatch(name) and _POINTER_FOLLOWS.match(after):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from launchlint import ir
+from launchlint.frontend.invented import INVENTED
 from launchlint.frontend.lexer import words_in
 from launchlint.frontend.libclang import Cursor, K
 
@@ -100,7 +101,9 @@ class Statements:
 
     def _lower(self, cursor: Cursor, span: ir.Span) -> Iterator[ir.Stmt]:
         if cursor.is_expression():
-            yield ir.Evaluate(self._expression(cursor), span)
+            expression = self._expression(cursor)
+            is_unknown_macro = isinstance(expression, ir.Name) and expression.variable.span.path == INVENTED
+            yield ir.Evaluate(ir.Lost(span) if is_unknown_macro else expression, span)
             return
         if cursor.kind == K.BLOCK:
             yield self.block(cursor)

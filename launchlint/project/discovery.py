@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from pathspec import GitIgnoreSpec
 
 CUDA_SUFFIXES = frozenset({".cu", ".cuh", ".hu"})
-_CPP_SUFFIXES = frozenset(
+_SUFFIXES = CUDA_SUFFIXES.union(
     {".c", ".cc", ".cpp", ".cxx", ".c++", ".h", ".hh", ".hpp", ".hxx", ".h++", ".inl", ".ipp", ".tpp"}
 )
 _Ignores = tuple[tuple[str, "GitIgnoreSpec"], ...]
@@ -120,11 +120,10 @@ def _walk(folder: str, ignores: _Ignores, excluded: Exclusions, failures: list[F
         failures.append(Failure(shown(folder), error.strerror or str(error)))
         return
     for entry in entries:
-        suffix = os.path.splitext(entry.name)[1].lower()
+        is_source = os.path.splitext(entry.name)[1].lower() in _SUFFIXES and os.path.isfile(entry.path)
         if entry.is_dir(follow_symlinks=False):
             is_tooling = entry.name == ".git" or os.path.exists(os.path.join(entry.path, "pyvenv.cfg"))
             if not (is_tooling or _is_ignored(entry.path + os.sep, ignores) or excluded(entry.path, is_folder=True)):
                 yield from _walk(entry.path, ignores, excluded, failures)
-        elif suffix in CUDA_SUFFIXES or suffix in _CPP_SUFFIXES:
-            if os.path.isfile(entry.path) and not (_is_ignored(entry.path, ignores) or excluded(entry.path)):
-                yield entry.path
+        elif is_source and not (_is_ignored(entry.path, ignores) or excluded(entry.path)):
+            yield entry.path

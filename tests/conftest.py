@@ -1,0 +1,45 @@
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+import launchlint
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    """An empty working directory, and a function that writes a file into it."""
+    monkeypatch.chdir(tmp_path)
+
+    def write(name, text):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text if isinstance(text, bytes) else textwrap.dedent(text).lstrip("\n").encode())
+        return path
+
+    return write
+
+
+@pytest.fixture
+def lint(project):
+    def run(text, **options):
+        report = launchlint.check(project("case.cu", text), **options)
+        assert not report.failures
+        return report
+
+    return run
+
+
+@pytest.fixture
+def command():
+    def run(*arguments, **environment):
+        return subprocess.run(
+            [sys.executable, "-m", "launchlint", *map(str, arguments)],
+            capture_output=True,
+            encoding="utf-8",
+            env={**os.environ, "PYTHONIOENCODING": "utf-8", **environment},
+        )
+
+    return run
