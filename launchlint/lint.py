@@ -51,8 +51,11 @@ class Linter:
         locator = Locator(closure.sources)
         outcome = Outcome()
         gaps: set[Gap] = set()
-        for _, facts, drafts in self.analyse(closure, tally):
+        for unit, facts, drafts in self.analyse(closure, tally):
             outcome.candidates += map(locator.candidate, drafts)
+            for launch in facts.launches:
+                if launch.function and unit.is_defined(launch.function.key):
+                    tally.kernel_found(launch.written.span)
             outcome.indirect.update(each.site.span[:2] for each in facts.launches if each.indirect)
             gaps.update(Gap(*locator.position(span.path, span.start)[:2], why) for span, why in facts.cut_short.items())
         gaps_in_file = [

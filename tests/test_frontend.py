@@ -36,7 +36,7 @@ def test_what_counts_as_a_launch(lint):
           cudaLaunchKernel((void*)k, 1, 64, nullptr);
         }
     """)
-    assert (counts(report), gaps(report)) == ((3, 3, 1, 3), [])
+    assert (counts(report), gaps(report)) == ((3, 3, 2, 3), [])
 
 
 def test_every_launch_that_is_not_analysed_is_a_gap(lint):
@@ -139,7 +139,7 @@ def test_a_half_typed_file_is_analysed_as_far_as_it_goes(lint):
     text = (FIXTURES / "example.cu").read_text()
     report = lint(text[: text.index("  cudaStreamSynchronize")] + "  if (count")
     assert [finding.rule for finding in report.findings] == ["stale-launch-config"]
-    assert [reason for _, reason in gaps(report)] == ["a brace, comment or #if is left open here"]
+    assert [reason for _, reason in gaps(report)] == ["a brace, comment or #if could not be matched here"]
 
 
 @pytest.mark.parametrize("name", ["rules/stale-launch-config", "rules/child-launches", "frontend/spellings"])

@@ -175,6 +175,8 @@ class Effects:
         m = self._m
         if any(covers(each) and each.work.writes for each in m.state.queue):
             m.note(Event.NEEDS_RESULT)
+        for run in m.loops.active:
+            run.waited.update(each.work for each in m.state.queue if covers(each))
         m.state.queue = order.wait(m.state.queue, covers, miss)
 
     def _extreme(self, is_minimum: bool, a: Term, b: Term) -> Term:

@@ -16,6 +16,7 @@ from launchlint.analysis import terms
 from launchlint.analysis.facts import Event, Loop
 from launchlint.analysis.frames import Exits
 from launchlint.analysis.memory import size_of
+from launchlint.analysis.order import Work
 from launchlint.analysis.state import State, join_all
 from launchlint.analysis.store import Store
 from launchlint.analysis.summaries import assigned_variables
@@ -40,6 +41,8 @@ class LoopRun:
     is_counted: bool
     copies: int = 1
     """How many times the body is being run with real values."""
+    waited: set[Work] = field(default_factory=set)
+    """The work that some turn waits for, on some path."""
     seen: dict[Hashable, object] = field(default_factory=dict)
 
     def varies(self, what: Hashable, value: object) -> bool:
@@ -140,6 +143,7 @@ class Loops:
             if not m.kernel:
                 m.facts.loops.append(self._facts[site])
         run = LoopRun(self._facts[site], shape.step is not None)
+        earlier = {pending.work for pending in m.state.queue}
         self.active.append(run)
         if summary and not summary.copies and run.fact.launches and not m.kernel:
             self._skim(shape, exits)  # An outer loop has come round again, and this one has shown what it does.
@@ -148,6 +152,8 @@ class Loops:
             run.fact.turns = turns if is_first_run or turns == run.fact.turns else None
             m.state = join_all(m.state, exits.breaks)
         self.active.pop()
+        # Which turns wait may depend on the data, but a loop is not written for the case that none does.
+        m.state.queue = tuple(pending for pending in m.state.queue if pending.work not in earlier & run.waited)
         m.state.done = frozenset(mark for mark in m.state.done if mark[1] is not run)
 
     def _iterate(self, shape: _Shape, run: LoopRun, exits: Exits) -> int | None:

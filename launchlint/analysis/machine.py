@@ -82,6 +82,8 @@ class Machine:
 
     def doubt(self) -> None:
         """Code that is out of sight ran. It may have waited for anything."""
+        for run in self.loops.active:
+            run.waited.update(pending.work for pending in self.state.queue)
         self.state.queue = ()
         self.note(Event.UNKNOWN_CALL)
 

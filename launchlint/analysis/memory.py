@@ -196,7 +196,7 @@ class MemoryAccess:
         match type.kind, value:
             case ir.Kind.POINTER, Pointer() | Term(parts=(_, *_)):
                 target = type.element or ir.UNKNOWN
-                keep = isinstance(value, Pointer) and is_vague(target)
+                keep = isinstance(value, Pointer) and is_vague(target) and value.target != ir.UNKNOWN
                 return value if keep else Pointer(as_place(value), target)
             case ir.Kind.POINTER | ir.Kind.INTEGER, Aggregate():
                 return self._m.objects.converted(value)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from launchlint.analysis import terms
 from launchlint.analysis.knowledge import Knowledge
-from launchlint.analysis.terms import TRUE, ZERO, Term
+from launchlint.analysis.terms import ONE, TRUE, ZERO, Term
 from launchlint.analysis.values import PART, Allocation, Input, Key, Place, Site
 from launchlint.models import Memory
 
@@ -65,8 +65,16 @@ class Pending(NamedTuple):
     behind: frozenset[Term]
     """The streams and events that cannot finish before it does."""
     when: Term = TRUE
-    """The condition under which it is still pending."""
+    """The condition under which it is still pending. A copy of no bytes never is."""
     miss: Miss | None = None
+
+    @property
+    def is_conditional(self) -> bool:
+        return self.when != _is_not_empty(self.work)
+
+
+def _is_not_empty(work: Work) -> Term:
+    return terms.at_least(work.size or ONE, ONE)
 
 
 Queue = tuple[Pending, ...]
@@ -157,7 +165,7 @@ def _extended(queue: Queue, follows: Callable[[Pending], bool], handle: Term) ->
 def enqueue(queue: Queue, stream: Term, work: Iterable[Work] = ()) -> Queue:
     """Put something on a stream, which may use host memory."""
     queue = _extended(queue, lambda each: _behind_stream(each, stream), stream)
-    added = [Pending(each, frozenset({stream})) for each in work]
+    added = [Pending(each, frozenset({stream}), _is_not_empty(each)) for each in work]
     return (*(each for each in queue if each not in added), *added)[:_MOST_PENDING]
 
 

@@ -11,9 +11,10 @@ from launchlint import ir
 from launchlint.analysis import terms
 from launchlint.analysis.frames import Exits
 from launchlint.analysis.memory import is_vague
+from launchlint.analysis.order import Work
 from launchlint.analysis.state import State, join, join_all
 from launchlint.analysis.terms import Term
-from launchlint.analysis.values import Aggregate, Operand, Reference, as_term
+from launchlint.analysis.values import Aggregate, Operand, Reference, Source, as_term
 
 if TYPE_CHECKING:
     from launchlint.analysis.machine import Machine
@@ -99,12 +100,20 @@ class Statements:
             if chosen := then if verdict else otherwise:
                 self.run(chosen)
             return
+        before = m.state.queue
         other = m.state.branch(condition)
         self.run(then)
         taken, m.state = m.state, other
         if otherwise:
             self.run(otherwise)
+        waited: set[Work] = set()
+        if before and any(atom.meaning is Source.BLURRED for atom in condition.leaves()):
+            # A count or a flag that a loop kept may say just whether there is anything to wait for.
+            for branch in (each for each in (taken, m.state) if each.alive):
+                waited |= {pending.work for pending in before} - {pending.work for pending in branch.queue}
         m.state = join(taken, m.state)
+        if waited:
+            m.state.queue = tuple(pending for pending in m.state.queue if pending.work not in waited)
 
     def _declare(self, variable: ir.Variable, initializer: ir.Expr | None) -> None:
         m = self._m

@@ -122,7 +122,7 @@ def _inside(distance: Term, size: Term | None, knowledge: Knowledge) -> bool:
 
 
 def _grows(term: Term) -> bool:
-    return all(factor > 0 for _, factor in term.parts)
+    return all(factor > 0 for monomial, factor in term.parts if _counts(monomial))
 
 
 def _counts(monomial: Sequence[Atom]) -> list[Atom]:

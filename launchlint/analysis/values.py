@@ -67,6 +67,8 @@ class Source(Enum):
 
     UNKNOWN_CALL = auto()
     ATOMIC = auto()
+    BLURRED = auto()
+    """A value that a loop changes by no rule that the analysis could find."""
     TURN = auto()
     """How many more turns a loop has made."""
 

@@ -61,7 +61,7 @@ def _is_handle(value: Value) -> bool:
 def blur(old: Value, new: Value) -> Value:
     """An unknown that may be either value, or any later one. It keeps what they were computed from."""
     allocation = allocation_of(new.place.base) if isinstance(new, Pointer) else None
-    kind = Allocation(allocation.memory, allocation.site, certain=False) if allocation else None
+    kind = Allocation(allocation.memory, allocation.site, certain=False) if allocation else Source.BLURRED
     return terms.symbol(kind, (as_term(old), as_term(new))).term
 
 

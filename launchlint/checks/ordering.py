@@ -6,7 +6,6 @@ from collections.abc import Iterator
 
 from launchlint.analysis.facts import Conflict, Facts, Use
 from launchlint.analysis.order import LEGACY, Shortfall
-from launchlint.analysis.terms import TRUE
 from launchlint.checks.draft import Draft, Label, as_called, kernel_name, way_to
 from launchlint.findings import Severity
 from launchlint.ir import Span
@@ -45,7 +44,7 @@ def _story(conflict: Conflict, ending: str) -> Iterator[Label]:
     if pending.miss:
         miss = pending.miss.site
         yield Label(miss.at_depth(miss.shared_depth(conflict.site)), _SHORTFALLS[pending.miss.shortfall].format(actor))
-    yield from way_to(conflict.site, ending + ("" if pending.when == TRUE else ", on a path with no wait"), depth)
+    yield from way_to(conflict.site, ending + (", on a path with no wait" if pending.is_conditional else ""), depth)
 
 
 def _wait(conflict: Conflict) -> str:

@@ -47,6 +47,11 @@ class Tally:
             if error.path == unit.path and error.message.startswith(("expected '}'", "unterminated")):
                 self.broken = error.offset
 
+    def kernel_found(self, launch: ir.Span) -> None:
+        """The analysis followed this launch to a kernel's body, perhaps through a pointer or a parameter."""
+        if launch.path == self._source.path:
+            self.with_kernel.update(offset for offset in self.analysed if launch.start <= offset < launch.end)
+
     def gaps(self) -> list[tuple[int, str, bool]]:
         """The offset and reason of each thing not analysed, and whether it is a launch."""
         unclosed = {each.open[0] for each in self._source.launches if each.close is None}
@@ -64,7 +69,7 @@ class Tally:
             elif self._lost_calls[offset]:
                 gaps.append((offset, f"the call to {name} could not be parsed", False))
         if self.broken is not None:
-            gaps.append((self.broken, "a brace, comment or #if is left open here", False))
+            gaps.append((self.broken, "a brace, comment or #if could not be matched here", False))
         return gaps
 
 
