@@ -444,7 +444,8 @@ class Program(Protocol):
     def signature(self, key: str) -> Function:
         """The function without its body or initializers."""
 
-    def function(self, key: str) -> Function: ...
+    def function(self, key: str, *, on_device: bool = False) -> Function:
+        """A `__host__ __device__` function may have one body for each side."""
 
     def record(self, key: str) -> Record: ...
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import os
+import re
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ from launchlint.project.discovery import CUDA_SUFFIXES, Target
 from launchlint.project.merge import Candidate, Locator
 
 _DEEPEST_RECURSION = 8_000
+_BINARY = re.compile(rb"[\0-\x06]")
 
 
 @dataclass
@@ -69,7 +71,7 @@ class Linter:
         """Read a file and find its headers. None for C++ that has nothing to do with CUDA."""
         text = Path(target.path).read_bytes()
         is_cuda = os.path.splitext(target.path)[1].lower() in CUDA_SUFFIXES
-        if b"\0" in text and (is_cuda or target.named):
+        if _BINARY.search(text) and (is_cuda or target.named):
             is_wide = text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
             raise UsageError(
                 "it is UTF-16 text; save it as UTF-8" if is_wide else "it is a binary file, not source code"

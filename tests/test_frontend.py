@@ -118,12 +118,13 @@ def test_a_macros_body_is_reported_at_its_use_and_an_argument_where_it_is_writte
     "save",
     [
         lambda text: text.replace("\n", "\r\n").encode(),
+        lambda text: text.replace("\n", "\r").encode(),
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.replace("// Counts", "// Zählt").encode("latin-1"),
         lambda text: text.replace("// Counts", "// 计数").encode("gbk"),
         lambda text: text.rstrip().encode(),
     ],
-    ids=["crlf", "byte-order-mark", "latin-1", "gbk", "no-last-newline"],
+    ids=["crlf", "cr", "byte-order-mark", "latin-1", "gbk", "no-last-newline"],
 )
 def test_how_a_file_was_saved_changes_nothing(lint, save):
     text = (FIXTURES / "example.cu").read_text()

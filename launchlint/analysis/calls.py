@@ -86,7 +86,7 @@ class Calls:
         functions = self.candidates(value.name.candidates, arguments)
         if not functions:
             return self.outside(value.name.name, arguments, span, receiver)
-        function = m.program.function(functions[0].key)
+        function = m.program.function(functions[0].key, on_device=m.kernel is not None)
         if receiver is None and function.owner and m.frame.this:
             receiver = m.memory.target(m.frame.this, span)
         result = self.enter(function, arguments, span, receiver, self.bindings(function, value))
@@ -162,7 +162,10 @@ class Calls:
         return result
 
     def _is_worth_entering(self, function: ir.Function, arguments: list[Operand]) -> bool:
-        summary = self._m.summaries.of(function)
+        m = self._m
+        if m.kernel and m.program.may_launch_children(function.key):
+            return True
+        summary = m.summaries.of(function)
         return summary.effects or summary.is_small or any(isinstance(each, Closure) for each in arguments)
 
     def _is_seen_enough(self, function: ir.Function, arguments: list[Operand], span: ir.Span) -> bool:

@@ -227,10 +227,8 @@ class Expressions:
                 self._m.calls.maybe_invoke(operand)
         # Whether any part is read is not known, so none counts as read.
         parts = [self._memory.peek(each.place) if isinstance(each, Reference) else each for each in operands]
-        if any(
-            isinstance(each, Term) and each != self._m.effects.success and self._m.effects.is_status(each)
-            for each in parts
-        ):
+        effects = self._m.effects
+        if any(isinstance(each, Term) and each != effects.success and effects.is_status(each) for each in parts):
             self._m.doubt()  # What a query said may decide a branch in a way that can no longer be seen.
         if operands and isinstance(operands[0], Reference):
             self._m.calls.clobber(operands[0])

@@ -34,7 +34,9 @@ class Tally:
         for key in unit.definitions():
             span = unit.signature(key).span
             if any(span.start <= offset < span.end for offset in active):
-                for node in ir.walk(unit.function(key)):
+                for node in (
+                    node for body in {unit.function(key), unit.function(key, on_device=True)} for node in ir.walk(body)
+                ):
                     if isinstance(node, ir.Launch) and node.configuration is not None and node.chevrons in active:
                         self.analysed.add(node.chevrons)
                         if _has_kernel(unit, node):

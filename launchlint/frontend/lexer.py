@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 _COMMENT_OR_LITERAL = re.compile(
     rb"""
-      //(?:[^\n\\]+|\\\r?\n|\\)*+
+      //(?:[^\r\n\\]+|\\\r?\n|\\)*+
     | /\*.*?(?:\*/|\Z)
     | "(?<=R")(?:(?<!\w..)|(?<=[uUL8]R"))([^\s()\\"]{0,16})\(.*?\)\1"
-    | "(?:[^"\\\n]+|\\\r\n|\\.)*+"?
+    | "(?:[^"\\\r\n]+|\\\r\n|\\.)*+"?
     | '(?:(?<![0-9a-fA-F]')|(?<=\bu8')|(?<=case'))(?:[^'\\\n]|\\.){1,10}'
     """,
     re.DOTALL | re.VERBOSE,
 )
-_DIRECTIVE = re.compile(rb"\#[ \t]*(\w+)((?:[^\n\\]+|\\\r?\n|\\)*+)")
+_DIRECTIVE = re.compile(rb"\#[ \t]*(\w+)((?:[^\r\n\\]+|\\\r?\n|\\)*+)")
 _INCLUDE = re.compile(rb'#\s*include\s*([<"])([^>"\n]+)[>"]')
 _OPEN = re.compile(rb"<\s*<\s*<+")
 _CLOSE_OR_BRACKET = re.compile(rb">\s*>\s*>(?!>)|[(){};]")
@@ -82,7 +82,7 @@ class Source:
         found = []
         for match in _DIRECTIVE.finditer(self.code):
             start = match.start()
-            if not self.code[self.code.rfind(b"\n", 0, start) + 1 : start].strip(b" \t\f\xef\xbb\xbf"):
+            if self.code[max(0, start - 200) : start].rstrip(b" \t\f\xef\xbb\xbf")[-1:] in b"\r\n":
                 found.append(Directive(match[1].decode(), match[2].decode(errors="replace").strip(), *match.span()))
         return found
 

@@ -39,7 +39,7 @@ class Unit:
         self._repairs = repairs
         self._host = Declarations(parse(closure, self._macros, repairs))
         self._signatures: dict[str, ir.Function] = {}
-        self._functions: dict[str, ir.Function] = {}
+        self._functions: dict[tuple[str, bool], ir.Function] = {}
         self._records: dict[str, ir.Record] = {}
         self._definitions = list(self._host.definitions(self.path))
         self._parses = [self._host]
@@ -82,17 +82,21 @@ class Unit:
             self._signatures[key] = owner.signature(owner.cursors[key])
         return self._signatures[key]
 
-    def function(self, key: str) -> ir.Function:
-        if key not in self._functions:
+    def function(self, key: str, *, on_device: bool = False) -> ir.Function:
+        if (key, on_device) not in self._functions:
             owner, signature = self._owner(key), self.signature(key)
-            if owner is self._host and signature.side in _ON_DEVICE and self._differs_on_device(signature.span):
+            is_device_code = signature.side in _ON_DEVICE or (on_device and signature.side is ir.Side.BOTH)
+            if owner is self._host and is_device_code and self._differs_on_device(signature.span):
                 if key not in self._device.cursors:
                     list(self._device.definitions(signature.span.path))
                 if key in self._device.cursors:
                     owner = self._device
                     signature = owner.signature(owner.cursors[key])
-            self._functions[key] = owner.function(owner.cursors[key], signature)
-        return self._functions[key]
+            is_shared = signature.side is not ir.Side.BOTH or not self._differs_on_device(signature.span)
+            function = self._functions[key, on_device] = owner.function(owner.cursors[key], signature)
+            if is_shared:
+                self._functions[key, not on_device] = function
+        return self._functions[key, on_device]
 
     def _differs_on_device(self, span: ir.Span) -> bool:
         return any(map(span.holds, self.parse.skipped.get(span.path, ()))) and any(
