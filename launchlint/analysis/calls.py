@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from launchlint import ir
 from launchlint.analysis import overloads, terms
 from launchlint.analysis.facts import Event
 from launchlint.analysis.frames import Bindings, Frame
-from launchlint.analysis.memory import is_vague
-from launchlint.analysis.state import join, join_all
+from launchlint.analysis.state import join_all
 from launchlint.analysis.terms import Term
 from launchlint.analysis.values import (
-    Aggregate,
     Closure,
     FunctionValue,
     Input,
@@ -22,7 +20,6 @@ from launchlint.analysis.values import (
     Place,
     Pointer,
     Reference,
-    Source,
     Step,
     as_place,
     as_term,
@@ -32,6 +29,8 @@ from launchlint.analysis.values import (
 if TYPE_CHECKING:
     from launchlint.analysis.machine import Machine
 
+_TIMER = re.compile(r"timer|stopwatch|seconds?$|get_?time|\btic$", re.IGNORECASE)
+"""A project's own clock is often out of sight, or behind a virtual call. Taking a call for one only quietens."""
 _DEEPEST = 24
 _EXHAUSTIVE_STEPS = 3_000
 _ROUTES, _ROUTES_IN_A_LOOP = 1, 12
@@ -55,7 +54,7 @@ class Calls:
         arguments = m.expressions.arguments(call.arguments)
         result: Operand
         if not call.intact:
-            result = self.unknown(arguments)
+            result = m.outside.unknown(arguments)
         elif isinstance(callee, ir.Member) and receiver:
             result = m.objects.call_member(receiver, callee.name, arguments, span)
         elif isinstance(target, FunctionValue) and call.virtual and receiver:
@@ -63,6 +62,10 @@ class Calls:
         else:
             assert target is not None
             result = self.apply(target, arguments, span, receiver)
+        if _TIMER.search(
+            receiver.type.name if receiver else callee.name if isinstance(callee, ir.FunctionName) else ""
+        ):
+            m.note(Event.CLOCK)
         if isinstance(result, Term) and call.type.kind in (ir.Kind.POINTER, ir.Kind.RECORD):
             return m.memory.convert(result, m.frame.resolve(call.type))
         return result
@@ -77,7 +80,7 @@ class Calls:
         if isinstance(value, FunctionValue):
             return self._named(value, arguments, span, receiver)
         result = m.objects.try_method(target, "operator()", arguments, span)
-        return self.unknown(arguments) if result is None else result
+        return m.outside.unknown(arguments) if result is None else result
 
     def _named(
         self, value: FunctionValue, arguments: list[Operand], span: ir.Span, receiver: Reference | None
@@ -85,7 +88,7 @@ class Calls:
         m = self._m
         functions = self.candidates(value.name.candidates, arguments)
         if not functions:
-            return self.outside(value.name.name, arguments, span, receiver)
+            return m.outside.call(value.name.name, arguments, span, receiver)
         function = m.program.function(functions[0].key, on_device=m.kernel is not None)
         if receiver is None and function.owner and m.frame.this:
             receiver = m.memory.target(m.frame.this, span)
@@ -135,16 +138,16 @@ class Calls:
     ) -> Operand:
         m = self._m
         if function.body is None:
-            return self.outside(function.name, arguments, span, receiver, function)
+            return m.outside.call(function.name, arguments, span, receiver, function)
         if function in self.running or len(self.running) > _DEEPEST:
             if function not in self.running and m.summaries.of(function).cuda:
                 m.cut_short("the depth of calls")
-            return self.unknown(arguments, receiver, function)
+            return m.outside.unknown(arguments, receiver, function)
         built_in = function.span.path == ir.BUILT_IN
         if not (built_in or closure or m.is_watching or self._is_worth_entering(function, arguments)):
-            return self._pass_over(function, arguments, receiver)
+            return m.outside.pass_over(function, arguments, receiver)
         if not (built_in or m.is_watching) and self._is_seen_enough(function, arguments, span):
-            return self.unknown(arguments, receiver, function)
+            return m.outside.unknown(arguments, receiver, function)
 
         frame = Frame(function, m.frame.calls, dict(bindings or {}))
         if built_in:
@@ -188,7 +191,8 @@ class Calls:
                 overloads.deduce(parameter.type, m.memory.type_of(argument), frame.bindings)
         # An argument is read where the call is written.
         passed = [
-            self._pass(argument, parameter, frame) for argument, parameter in self._pairs(function, arguments or ())
+            self._pass(argument, parameter, frame)
+            for argument, parameter in overloads.with_types(function, arguments or ())
         ]
         frame.result = m.memory.local(ir.UNKNOWN, function.span)
         caller, m.frame = m.frame, frame
@@ -219,13 +223,6 @@ class Calls:
             value = Pointer(as_place(value), frame.resolve(function.result.element or ir.UNKNOWN))
         return m.memory.target(value, function.span) if returns_reference else value
 
-    @staticmethod
-    def _pairs(function: ir.Function, arguments: Sequence[Operand]) -> list[tuple[Operand, ir.Type]]:
-        """Each argument with its parameter's type. Those of a pack share one, and those of `...` have none."""
-        parameters = function.parameters
-        rest = parameters[-1].type if parameters and parameters[-1].pack else ir.UNKNOWN
-        return [(argument, parameters[i].type if i < len(parameters) else rest) for i, argument in enumerate(arguments)]
-
     def _pass(self, argument: Operand, type: ir.Type, frame: Frame) -> Operand:
         return argument if type.kind is ir.Kind.REFERENCE else self._m.memory.coerce(argument, frame.resolve(type))
 
@@ -241,103 +238,3 @@ class Calls:
         reference = m.memory.local(type, variable.span)
         m.memory.put(reference.place, given.term)
         return reference
-
-    def maybe_invoke(self, closure: Closure) -> None:
-        """A lambda given to unknown code may run there, or never. What it leaves queued is that code's business."""
-        m = self._m
-        skipped = m.state.copy()
-        unknowns: list[Operand] = [terms.unknown() for _ in closure.function.parameters]
-        if closure.function.side is not ir.Side.DEVICE or m.kernel:
-            m.state.queue = ()
-            self.enter(closure.function, unknowns, closure.function.span, closure=closure)
-            m.state.queue = ()
-            m.state = join(skipped, m.state)
-
-    def outside(
-        self,
-        name: str,
-        arguments: list[Operand],
-        span: ir.Span,
-        receiver: Reference | None = None,
-        declared: ir.Function | None = None,
-    ) -> Operand:
-        """A call whose body is out of sight."""
-        m = self._m
-        model = m.models.find(name)
-        if model is not None:
-            return m.effects.apply(model, name, arguments, span, receiver)
-        if any(isinstance(each, Term) and m.effects.is_status(each) for each in arguments):
-            return m.effects.success  # A wrapper such as `CHECK(...)` does not wait.
-        return self.unknown(arguments, receiver, declared)
-
-    def unknown(
-        self, arguments: list[Operand], receiver: Reference | None = None, declared: ir.Function | None = None
-    ) -> Term:
-        m = self._m
-        sources = self.hand_over(arguments, receiver, declared)
-        m.doubt()
-        return terms.symbol(Source.UNKNOWN_CALL, sources).term
-
-    def _pass_over(self, function: ir.Function, arguments: list[Operand], receiver: Reference | None) -> Term:
-        m = self._m
-        sources = self.hand_over(arguments, receiver, function)
-        if m.summaries.of(function).unknown_calls:
-            m.note(Event.UNKNOWN_CALL)
-        elif arguments and receiver is None and all(not each.type.element for each in function.parameters):
-            return terms.apply("call", *sources, detail=function.key)
-        return terms.symbol(Source.UNKNOWN_CALL, sources).term
-
-    def hand_over(
-        self, arguments: list[Operand], receiver: Reference | None, declared: ir.Function | None
-    ) -> list[Term]:
-        """Read the arguments of a call that is not followed, and forget whatever it may change."""
-        m = self._m
-        types = self._pairs(declared, arguments) if declared else [(each, ir.UNKNOWN) for each in arguments]
-        values = []
-        for argument, type in types:
-            # With no declaration in sight, a scalar is taken to be passed by value and an object by reference.
-            is_object = is_vague(type) and m.memory.type_of(argument).kind not in _SCALARS
-            by_reference = isinstance(argument, Reference) and (type.kind is ir.Kind.REFERENCE or is_object)
-            is_array = isinstance(argument, Reference) and argument.type.kind is ir.Kind.ARRAY
-            if isinstance(argument, Reference) and by_reference and not is_array:
-                value = m.memory.peek(argument.place)
-            else:
-                value = m.memory.load(argument)
-            values.append(value)
-        for (argument, type), value in zip(types, values, strict=True):
-            m.graphs.hand_over(value)
-            if isinstance(value, Pointer):
-                m.memory.note_result(value.place)
-            if isinstance(value, Closure):
-                self.maybe_invoke(value)
-            elif type.element and type.element.const:
-                continue
-            elif isinstance(argument, Reference) and (type.kind is ir.Kind.REFERENCE or declared is None):
-                self.clobber(argument, certainly=declared is not None)
-            if isinstance(value, Pointer) and not value.target.const and value.place.base in m.state.store:
-                self._forget_target(value)
-        if receiver and not (declared and declared.const):
-            self.clobber(receiver, certainly=declared is not None)
-        return [as_term(value) for value in values]
-
-    def _forget_target(self, pointer: Pointer) -> None:
-        if len(pointer.place.path) > 1 or pointer.target.kind is ir.Kind.RECORD:
-            self._m.memory.put(pointer.place, terms.unknown())
-        else:
-            self._m.memory.forget(pointer.place)
-
-    def clobber(self, reference: Reference, *, certainly: bool = False) -> None:
-        """Forget an object that may have been assigned to. A mere chance of that does not cost a pointer its target."""
-        memory = self._m.memory
-        value = memory.peek(reference.place)
-        if reference.type.const or isinstance(value, Closure | FunctionValue):
-            return
-        is_number = isinstance(value, Term) and reference.type.kind is not ir.Kind.POINTER
-        if certainly or is_number or value == terms.ZERO or isinstance(value, Aggregate):
-            blurred = terms.unknown(as_term(value))
-            memory.put(
-                reference.place, replace(value, rest=blurred, items={}) if isinstance(value, Aggregate) else blurred
-            )
-
-
-_SCALARS = (ir.Kind.INTEGER, ir.Kind.REAL, ir.Kind.POINTER)

@@ -40,11 +40,14 @@ class Copies:
 
     def fill(self, call: Arguments, stream: Term) -> None:
         m, target = self._m, call.place("to")
+        is_shared = target is not None and self._memory.kind(target) in SHARED_WITH_HOST
         m.effects.enqueue(stream)
         if not call.is_asynchronous:
             m.note(Event.BLOCKING_CALL)
-            if target and self._memory.kind(target) in SHARED_WITH_HOST:
+            if is_shared:
                 self._block(call, stream)
+        elif is_shared:
+            self._queue(call, stream, Direction.DOWNLOAD, target, None)
         if target and target.base in m.state.store:
             self._memory.forget(target, call.term("bytes"))
 

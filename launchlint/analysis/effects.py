@@ -10,6 +10,7 @@ from launchlint.analysis import order, terms
 from launchlint.analysis.arguments import Arguments
 from launchlint.analysis.facts import Event, Use
 from launchlint.analysis.order import LEGACY, PER_THREAD, Created, Miss, Pending, Shortfall, Work
+from launchlint.analysis.outside import SCALARS
 from launchlint.analysis.terms import ZERO, Term
 from launchlint.analysis.values import (
     Allocation,
@@ -55,6 +56,8 @@ class Effects:
         self, model: Model, name: str, operands: list[Operand], span: ir.Span, receiver: Reference | None
     ) -> Operand:
         m = self._m
+        if model.effect is Effect.NONE and not model.status and any(map(m.objects.is_callable, operands)):
+            return m.outside.unknown(operands, receiver)  # `std::for_each` does not wait, but what it is given may.
         if model.effect in (Effect.NONE, Effect.CLOCK, Effect.MAY_WAIT):
             result: Value = self._plain(model, operands, receiver)
         else:
@@ -69,11 +72,9 @@ class Effects:
     def _plain(self, model: Model, operands: list[Operand], receiver: Reference | None) -> Term:
         """A call that may fill in what its arguments point to, and does not change the arguments themselves."""
         m = self._m
-        is_scalar = [
-            self._memory.type_of(each).kind in (ir.Kind.INTEGER, ir.Kind.REAL, ir.Kind.POINTER) for each in operands
-        ]
+        is_scalar = [self._memory.type_of(each).kind in SCALARS for each in operands]
         passed = [self._memory.load(each) if scalar else each for each, scalar in zip(operands, is_scalar, strict=True)]
-        sources = m.calls.hand_over(passed, receiver, None) if not m.kernel else []
+        sources = m.outside.hand_over(passed, receiver, None) if not m.kernel else []
         if model.effect is Effect.CLOCK:
             m.note(Event.CLOCK)
         elif model.effect is Effect.MAY_WAIT:
@@ -225,5 +226,7 @@ class Effects:
 
     def enqueue(self, stream: Term, work: list[Work] | None = None) -> None:
         state = self._m.state
-        if not state.capturing:
+        if state.capturing:
+            self._m.graphs.captured += work or ()
+        else:
             state.queue = order.enqueue(state.queue, stream, work or ())

@@ -115,7 +115,7 @@ class Expressions:
             case ir.Lost(span, variables):
                 for variable in variables:
                     if known := m.frame.lookup(variable):
-                        m.calls.clobber(known)
+                        m.outside.clobber(known)
                 m.doubt()
                 return terms.symbol(Source.UNKNOWN_CALL).term
             case ir.Throw():
@@ -224,12 +224,12 @@ class Expressions:
     def _opaque(self, operands: list[Operand]) -> Value:
         for operand in operands:
             if isinstance(operand, Closure):
-                self._m.calls.maybe_invoke(operand)
+                self._m.outside.maybe_invoke(operand)
         # Whether any part is read is not known, so none counts as read.
         parts = [self._memory.peek(each.place) if isinstance(each, Reference) else each for each in operands]
         effects = self._m.effects
         if any(isinstance(each, Term) and each != effects.success and effects.is_status(each) for each in parts):
             self._m.doubt()  # What a query said may decide a branch in a way that can no longer be seen.
         if operands and isinstance(operands[0], Reference):
-            self._m.calls.clobber(operands[0])
+            self._m.outside.clobber(operands[0])
         return terms.unknown(*map(as_term, parts))

@@ -116,8 +116,10 @@ class Loop:
     """What every turn does: events, and the graphs that it builds."""
     repeats: bool = False
     """False if every path leaves it in its first turn."""
-    geometric: bool = False
-    """Whether its counter doubles or halves, so that its turns are few."""
+    is_short: bool = False
+    """Whether its turns are few though their number is unknown: its counter doubles, say, or its bound is clamped."""
+    launches_again: bool = False
+    """Whether a turn after the first launches."""
     timed: bool = False
     """Whether a clock is read, or an event recorded, between the launch before it and its start."""
 

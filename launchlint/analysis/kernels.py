@@ -52,19 +52,22 @@ class KernelRun:
 
     def is_needed(self, function: ir.Function, arguments: Iterable[Value]) -> bool:
         m = self._m
-        ancestors = []
-        parent = self.launch.parent
-        while parent:
-            ancestors.append(parent)
-            parent = parent.parent
-        if len(ancestors) > _DEEPEST_CHILD or any(
-            each.function and each.function.key == function.key and not each.assumed
-            and (each.blocks, each.threads_per_block) == (self.launch.blocks, self.launch.threads_per_block)
-            for each in ancestors
-        ):  # fmt: skip
+        if self._recurs(function):
             return False
         self._sees_host_memory = m.program.has_managed_variables or any(map(m.memory.reaches_host_memory, arguments))
         return self.is_watching or m.program.may_launch_children(function.key)
+
+    def _recurs(self, function: ir.Function) -> bool:
+        """Whether an ancestor has already run this kernel at this size."""
+        size = (self.launch.blocks, self.launch.threads_per_block)
+        ancestor = self.launch.parent
+        for _ in range(_DEEPEST_CHILD):
+            if ancestor is None or ancestor.assumed:
+                return False
+            if ancestor.kernel == function.name and (ancestor.blocks, ancestor.threads_per_block) == size:
+                return True
+            ancestor = ancestor.parent
+        return True
 
     def run(self, function: ir.Function, arguments: Sequence[Value] | None, bindings: Bindings) -> list[Work]:
         m = self._m

@@ -51,7 +51,7 @@ class Launches:
         m = self._m
         kernel = m.expressions.value(launch.kernel)
         if launch.configuration is None:
-            m.calls.unknown([])
+            m.outside.unknown([])
             return
         given = [self._size(each) for each in launch.configuration]
         grid, block, shared, stream = (*given, *[ZERO] * 2)[:4]
@@ -113,9 +113,16 @@ class Launches:
         return arguments
 
     def _launch(
-        self, kernel: Value, grid: Dim3, block: Dim3, shared: Value, stream: Value, arguments: list[Value] | None,
-        span: ir.Span, indirect: bool,
-    ) -> None:  # fmt: skip
+        self,
+        kernel: Value,
+        grid: Dim3,
+        block: Dim3,
+        shared: Value,
+        stream: Value,
+        arguments: list[Value] | None,
+        span: ir.Span,
+        indirect: bool,
+    ) -> None:
         m = self._m
         if not m.state.alive:
             return
@@ -143,6 +150,7 @@ class Launches:
         fact.stale += stale
         for run in m.loops.active:
             run.fact.launches[fact] = None
+            run.fact.launches_again |= not run.is_first_turn
             run.fact.shapes_vary |= run.varies(fact, (grid, block, seen.shared))
             run.fact.streams_vary |= run.varies((fact, "stream"), seen.stream)
             if (Event.LAUNCH, run) in m.state.done:

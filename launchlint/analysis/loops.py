@@ -32,6 +32,7 @@ _UNROLLED_IN_A_NEST = 32
 _TURNS_IN_FLIGHT = 3
 _MOST_WIDENINGS = 4
 _MOST_COUNTED = 64
+_FEW = 9
 _INDEX = ir.Type(ir.Kind.INTEGER, "long", 8)
 
 
@@ -39,6 +40,7 @@ _INDEX = ir.Type(ir.Kind.INTEGER, "long", 8)
 class LoopRun:
     fact: Loop
     is_counted: bool
+    is_first_turn: bool = True
     copies: int = 1
     """How many times the body is being run with real values."""
     waited: set[Work] = field(default_factory=set)
@@ -138,8 +140,8 @@ class Loops:
         site = m.site(shape.statement.header)
         is_first_run = site not in self._facts
         if is_first_run:
-            timed = m.last_event in (Event.CLOCK, Event.RECORD, Event.UNKNOWN_CALL)
-            self._facts[site] = Loop(site, self.facts(), m.root, timed=timed, geometric=_is_geometric(shape.statement))
+            timed = m.last_event in (Event.CLOCK, Event.RECORD)
+            self._facts[site] = Loop(site, self.facts(), m.root, timed=timed, is_short=_is_geometric(shape.statement))
             if not m.kernel:
                 m.facts.loops.append(self._facts[site])
         run = LoopRun(self._facts[site], shape.step is not None)
@@ -183,6 +185,8 @@ class Loops:
                 nest = max((outer.copies for outer in self.active), default=1)
                 if turns is not None and turns <= _UNROLLED and turns * nest <= _UNROLLED_IN_A_NEST:
                     run.copies = turns * nest
+            elif made == 1 and run.fact.launches:
+                run.fact.is_short |= self._ends_within(_FEW, shape, head) is not None
             is_few = run.copies > 1 and made < _UNROLLED
             if made and (widenings or not (is_few or (m.state.queue and made < _TURNS_IN_FLIGHT))):
                 m.state.store = head
@@ -222,6 +226,7 @@ class Loops:
         m = self._m
         m.state.done = frozenset(mark for mark in m.state.done if mark[1] is not run)
         self._body(shape.body, exits)
+        run.is_first_turn = False
         if m.state.alive:
             if shape.step:
                 shape.step()
@@ -239,13 +244,21 @@ class Loops:
             m.state.assume(condition := shape.test())
             most = m.state.knowledge.bounds(more)[1]
             is_linear = most < inf and condition.leaves() == more.leaves()
-            if shape.step is None or (is_linear and most >= _MOST_COUNTED):
-                return int(most) + 2 if is_linear else None
-            m.state = replace(real, store=dict(head), queue=())
-            for made in range(1, _MOST_COUNTED + 2):
-                verdict = m.state.knowledge.decide(shape.test())
-                if not verdict:
-                    return None if verdict is None else made
+            if is_linear and (shape.step is None or most >= _MOST_COUNTED):
+                return int(most) + 2
+        finally:
+            m.state = real
+        return self._ends_within(_MOST_COUNTED + 1, shape, head)
+
+    def _ends_within(self, most: int, shape: _Shape, head: Store) -> int | None:
+        """The turn after which the test is certain to fail, if there is one that soon."""
+        m = self._m
+        real, m.state = m.state, replace(m.state, store=dict(head), queue=())
+        try:
+            for made in range(1, most + 1) if shape.step else ():
+                if m.state.knowledge.decide(shape.test()) is False:
+                    return made
+                assert shape.step
                 shape.step()
             return None
         finally:

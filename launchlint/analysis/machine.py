@@ -17,6 +17,7 @@ from launchlint.analysis.launches import Launches
 from launchlint.analysis.loops import Loops
 from launchlint.analysis.memory import Kinds, MemoryAccess
 from launchlint.analysis.objects import Objects
+from launchlint.analysis.outside import Outside
 from launchlint.analysis.state import State
 from launchlint.analysis.statements import Statements
 from launchlint.analysis.summaries import Summaries
@@ -47,6 +48,7 @@ class Machine:
         self.statements = Statements(self)
         self.loops = Loops(self)
         self.calls = Calls(self)
+        self.outside = Outside(self)
         self.objects = Objects(self)
         self.effects = Effects(self)
         self.copies = Copies(self)

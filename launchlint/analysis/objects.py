@@ -14,6 +14,7 @@ from launchlint.analysis.terms import ONE, ZERO, Term
 from launchlint.analysis.values import (
     Aggregate,
     Allocation,
+    Closure,
     Dim3,
     FunctionValue,
     Input,
@@ -121,7 +122,7 @@ class Objects:
             return result
         if self._field(receiver.type, name):
             return m.calls.apply(self.member(receiver, name, ir.UNKNOWN, span), arguments, span)
-        return m.calls.outside(f"{receiver.type.name}::{name}", arguments, span, receiver)
+        return m.outside.call(f"{receiver.type.name}::{name}", arguments, span, receiver)
 
     def call_virtual(self, receiver: Reference, name: str, arguments: list[Operand], span: ir.Span) -> Operand:
         """Only an object that this run constructed has a known class."""
@@ -130,7 +131,13 @@ class Objects:
             result = self.try_method(replace(receiver, type=contents.type), name, arguments, span)
             if result is not None:
                 return result
-        return self._m.calls.unknown(arguments, receiver)
+        return self._m.outside.unknown(arguments, receiver)
+
+    def is_callable(self, operand: Operand) -> bool:
+        value = self._memory.peek(operand.place) if isinstance(operand, Reference) else operand
+        return isinstance(value, Closure | FunctionValue) or bool(
+            self._methods(self._memory.type_of(operand), "operator()")
+        )
 
     def converted(self, value: Value) -> Value:
         """What the value's conversion operator gives, if it has just one."""
@@ -194,7 +201,7 @@ class Objects:
             values = [as_term(self._memory.load(each)) for each in arguments]
             self._memory.put(target.place, terms.unknown(*values))
         elif arguments:
-            self._memory.put(target.place, self._memory.load(m.calls.outside(f"{name}::{name}", arguments, span)))
+            self._memory.put(target.place, self._memory.load(m.outside.call(f"{name}::{name}", arguments, span)))
 
     def _construct_array(self, target: Reference, construction: ir.Construct) -> None:
         element = target.type.element or ir.UNKNOWN
@@ -221,7 +228,7 @@ class Objects:
             name = construction.constructor or ir.FunctionName(f"{record.name}::{record.name}", keys, span)
             m.calls.apply(FunctionValue(name, m.frame, m.site(span)), arguments, span, target)
         elif keys and arguments:
-            m.calls.unknown(arguments, target)
+            m.outside.unknown(arguments, target)
         else:
             fields = record.fields if not record.bases or not arguments else ()
             for field, argument in zip(fields, arguments, strict=False):
@@ -276,7 +283,7 @@ class Objects:
             elif isinstance(initializer, ir.Construct) and initializer.type.kind is ir.Kind.RECORD:
                 self.construct(replace(this, type=m.frame.resolve(initializer.type)), initializer)
             else:
-                m.calls.unknown([m.expressions.evaluate(initializer)])
+                m.outside.unknown([m.expressions.evaluate(initializer)])
 
     def new(self, new: ir.New) -> Pointer:
         m = self._m
@@ -294,12 +301,22 @@ class Objects:
             self.initialize(Reference(place, type, new.span), new.initializer)
         return Pointer(place, type)
 
+    def _may_run_code(self, held: ir.Type | int | None) -> bool:
+        """Whether this argument of a container may be a deleter, or a class with a destructor."""
+        if not isinstance(held, ir.Type):
+            return False
+        if held.kind is ir.Kind.RECORD:
+            return bool(self._methods(held, ir.DESTRUCTOR) or self._methods(held, "operator()"))
+        return held.kind is ir.Kind.UNKNOWN or held.element == ir.UNKNOWN
+
     def destroy(self, target: Reference, span: ir.Span, depth: int = 0) -> None:
         m, type = self._m, target.type
         if type.kind is ir.Kind.UNKNOWN and type.name and not type.name.endswith("_t"):
             if m.state.queue and not m.models.knows(f"{type.name}::{ir.DESTRUCTOR}"):
                 m.state.queue = ()  # It may be a guard that waits.
             return
+        if type.name.startswith("std::") and any(map(self._may_run_code, type.arguments)):
+            m.state.queue = ()  # Our stand-ins for containers do not destroy what they hold.
         for record, _ in self._lineage(type) if depth < _DEEPEST_BASE else ():
             for key in record.methods.get(ir.DESTRUCTOR, ()):
                 outer, self._memory.destroying = self._memory.destroying, target.place

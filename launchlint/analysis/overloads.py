@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from launchlint import ir
 from launchlint.analysis.frames import Bindings
 from launchlint.analysis.memory import is_vague
+from launchlint.analysis.values import Operand
 
 
 def accepts(function: ir.Function, count: int) -> bool:
@@ -37,6 +38,13 @@ def best(functions: Sequence[ir.Function], arguments: Sequence[ir.Type]) -> list
     viable = [function for function in functions if accepts(function, len(arguments))]
     top = max(map(score, viable), default=None)
     return [function for function in viable if score(function) == top]
+
+
+def with_types(function: ir.Function, arguments: Sequence[Operand]) -> list[tuple[Operand, ir.Type]]:
+    """Each argument with its parameter's type. Those of a pack share one, and those of `...` have none."""
+    parameters = function.parameters
+    rest = parameters[-1].type if parameters and parameters[-1].pack else ir.UNKNOWN
+    return [(argument, parameters[i].type if i < len(parameters) else rest) for i, argument in enumerate(arguments)]
 
 
 def deduce(parameter: ir.Type, argument: ir.Type, bindings: Bindings) -> None:

@@ -66,8 +66,8 @@ class Threads:
         if not free:
             return Reach.ONE, 1
         # An atomic or an unknown call can elect one thread.
-        if any(atom.meaning in (Source.ATOMIC, Source.UNKNOWN_CALL) and atom.serial > self.since
-               for condition in state.path for atom in condition.leaves()):  # fmt: skip
+        deciding = (atom for condition in state.path for atom in condition.leaves() if atom.serial > self.since)
+        if any(atom.meaning in (Source.ATOMIC, Source.UNKNOWN_CALL) for atom in deciding):
             return Reach.UNKNOWN, None
         ranges = [state.knowledge.bounds(atom.term) for atom in free]
         most = min(ceiling, prod(high - low + 1 for low, high in ranges))

@@ -25,8 +25,8 @@ def _could_be_captured(loop: Loop) -> bool:
     times_each_turn = Event.CLOCK in loop.always and Event.WAIT in loop.always
     return (
         loop.repeats
-        and (not loop.geometric if loop.turns is None else loop.turns >= _ENOUGH_TURNS)
-        and bool(loop.launches)
+        and (not loop.is_short if loop.turns is None else loop.turns >= _ENOUGH_TURNS)
+        and loop.launches_again
         and not any(launch.captured or launch.stale for launch in loop.launches)
         and not (loop.shapes_vary or loop.streams_vary or is_timing or times_each_turn)
         and not (_NEVER & loop.sometimes or _NOT_EACH_TURN & loop.always)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from itertools import chain
 
 from launchlint import ir
 from launchlint.frontend.lexer import Source
@@ -34,9 +35,8 @@ class Tally:
         for key in unit.definitions():
             span = unit.signature(key).span
             if any(span.start <= offset < span.end for offset in active):
-                for node in (
-                    node for body in {unit.function(key), unit.function(key, on_device=True)} for node in ir.walk(body)
-                ):
+                sides = {unit.function(key), unit.function(key, on_device=True)}
+                for node in chain.from_iterable(map(ir.walk, sides)):
                     if isinstance(node, ir.Launch) and node.configuration is not None and node.chevrons in active:
                         self.analysed.add(node.chevrons)
                         if _has_kernel(unit, node):

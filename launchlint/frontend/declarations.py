@@ -161,7 +161,10 @@ class Declarations:
         return ir.Storage.STATIC if parent is not None and parent.kind in K.FUNCTIONS else ir.Storage.GLOBAL
 
     def _value(self, cursor: Cursor, variable: ir.Variable) -> ir.Expr | None:
-        if cursor.kind in (K.PARAMETER, K.FIELD):
+        if cursor.kind == K.PARAMETER:
+            if (default := cursor.initializer()) is not None:
+                return self.expressions.initializer(default, variable.type)
+        elif cursor.kind == K.FIELD:
             # An array's bound and a bit field's width are children too.
             values = cursor.operands()
             if values and (b"=" in (text := self.parse.text(variable.span)) or text.endswith(b"}")):

@@ -175,7 +175,7 @@ template <class T, class... Allocator> struct vector : $members {
   vector() : $count(0) {}
   vector(size_t n, ...) : $count(n) {}
   vector(initializer_list<T>) {}
-  template <class It> vector(It*, It*) {}
+  template <class It> vector(It* first, It*) { $items[0] = *first; }
   size_t size() const { return $count; }
   bool empty() const { return $count == 0; }
   void resize(size_t n, ...) { $count = n; }
@@ -218,7 +218,7 @@ template <class T, size_t N> struct array {
     name() : $item(nullptr) {}                                    \
     name(Item* item, ...) : $item(item) {}                        \
     template <class U> name(const name<U>&) {}                    \
-    void reset(Item* item = nullptr, ...) { $item = item; }       \
+    void reset(Item* item = nullptr, ...) { $unknown(); $item = item; } \
     Item* get() const { return $item; }                           \
     Item* operator->() const { return $item; }                    \
     auto& operator*() const { return *$item; }                    \
@@ -246,6 +246,12 @@ struct grid_group : thread_group {
   static size_t size() { return gridDim.x * gridDim.y * gridDim.z * thread_block::size(); }
   static size_t num_threads() { return size(); }
 };
+template <unsigned Size, class Parent = void> struct thread_block_tile : thread_group {
+  static unsigned thread_rank() { return thread_block::thread_rank() % Size; }
+  static unsigned size() { return Size; }
+};
+template <unsigned Size, class Parent> thread_block_tile<Size> tiled_partition(const Parent&) { return {}; }
+thread_group tiled_partition(const thread_group&, unsigned);
 inline thread_block this_thread_block() { return {}; }
 inline grid_group this_grid() { return {}; }
 }  // namespace cooperative_groups

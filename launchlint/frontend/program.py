@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 
 from launchlint import ir
 from launchlint.frontend.declarations import Declarations
@@ -34,6 +35,7 @@ class Unit:
             for directive in source.directives
         )
         self.has_managed_variables = any("__managed__" in source.words for source in closure.sources.values())
+        self.features = sorted(features)
         self._macros: Mapping[str, str | None] = {**dict.fromkeys(sorted(features), "1"), **flags.macros}
         self._architecture = flags.architecture
         self._repairs = repairs
@@ -110,8 +112,7 @@ class Unit:
         return self._records[key]
 
     def may_launch_children(self, key: str) -> bool:
-        launchers = self._device_launchers
-        return bool(launchers) and not launchers.isdisjoint(words_in(self.parse.text(self.signature(key).span)))
+        return not self._device_launchers.isdisjoint(words_in(self.parse.text(self.signature(key).span)))
 
     @cached_property
     def _device_launchers(self) -> set[str]:
@@ -120,25 +121,22 @@ class Unit:
         They are `$`, the macros that hold a launch, and the device functions that mention any of these words.
         Kernels are most of a file and few of them launch anything, so this spares lowering them.
         """
-        launching = [source for source in self.closure.sources.values() if source.launches]
+        mentions = [(name, set(words_in(self.parse.text(span)))) for name, span in self._device_bodies()]
         words = {"$"}
-        bodies = [
-            (
-                next(iter(words_in(directive.argument.encode())), ""),
-                ir.Span(source.path, directive.start, directive.end),
-            )
-            for source in (
-                self.closure.sources.values() if any(each.in_macro for s in launching for each in s.launches) else ()
-            )
-            for directive in source.directives
-            if directive.name == "define"
-        ]
-        for path in {self.path, *(source.path for source in launching)}:
-            for key in self._definitions if path == self.path else self._host.definitions(path):
-                function = self.signature(key)
-                if function.side in (ir.Side.DEVICE, ir.Side.BOTH):
-                    bodies.append((function.name.rpartition(":")[2], function.span))
-        mentions = [(name, set(words_in(self.parse.text(span)))) for name, span in bodies]
         while more := {name for name, mentioned in mentions if name not in words and mentioned & words}:
             words |= more
         return words
+
+    def _device_bodies(self) -> Iterator[tuple[str, ir.Span]]:
+        """The macros and device functions that a launch may be reached through, by name."""
+        sources = self.closure.sources.values()
+        if any(launch.in_macro for source in sources for launch in source.launches):
+            for source in sources:
+                for macro in (each for each in source.directives if each.name == "define"):
+                    yield "".join(words_in(macro.argument.encode())[:1]), ir.Span(source.path, macro.start, macro.end)
+        headers = [source.path for source in sources if source.launches and source.path != self.path]
+        for key in chain(self._definitions, *map(self._host.definitions, headers)):
+            function = self.signature(key)
+            if function.side in (ir.Side.DEVICE, ir.Side.BOTH):
+                # An operator is not named where it is called, but its class is.
+                yield function.name.partition("::operator")[0].rpartition(":")[2], function.span
