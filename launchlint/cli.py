@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import argparse
 import io
+import math
 import os
+import signal
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from launchlint import catalog, report
 from launchlint.api import check
 from launchlint.errors import UsageError
-from launchlint.findings import Report, Severity
+from launchlint.findings import Finding, Report, Severity
 from launchlint.report.progress import progress_bar
 from launchlint.report.summary import printable
 from launchlint.version import VERSION
@@ -35,6 +38,25 @@ def _positive(text: str) -> int:
     if text.isdecimal() and int(text) > 0:
         return int(text)
     raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
+
+
+def _setting(text: str) -> tuple[str, float]:
+    name, _, value = text.partition("=")
+    try:
+        number = float({"true": "1", "false": "0"}.get(value, value))
+    except ValueError:
+        number = math.nan
+    if name and math.isfinite(number):
+        return name, number
+    raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=NUMBER")
+
+
+def _add_verify_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--set", type=_setting, action="append", default=[], metavar="NAME=NUMBER", help="replace an assumed input")
+    add("--emit", type=Path, metavar="DIR", help="write each experiment here and run nothing; needs no GPU")
+    add("--timeout", type=_positive, default=60, metavar="SECONDS", help="for each run (default: 60)")
+    add("--max-memory", type=_positive, default=16, metavar="GIB", help="of the host's, for each run (default: 16)")
 
 
 def _add_check_options(parser: argparse.ArgumentParser) -> None:
@@ -61,6 +83,10 @@ def _parser() -> argparse.ArgumentParser:
     )
     _add_check_options(checking)
     checking.set_defaults(run=_check)
+    verifying = commands.add_parser("verify", help="compile and RUN the flagged code on a GPU", allow_abbrev=False)
+    _add_check_options(verifying)
+    _add_verify_options(verifying)
+    verifying.set_defaults(run=_verify)
     calibrating = commands.add_parser("calibrate", help="measure what launches cost on this GPU", allow_abbrev=False)
     calibrating.add_argument("--format", choices=("text", "json"), default="text", help="(default: text)")
     calibrating.set_defaults(run=_calibrate)
@@ -74,18 +100,17 @@ def _complain(message: str) -> None:
     print(printable(f"launchlint: error: {message}"), file=sys.stderr)
 
 
-def _finish(result: Report, options: argparse.Namespace) -> int:
-    report.write(options.format, result, sys.stdout)
+def _status(result: Report, standing: Iterable[Finding], options: argparse.Namespace) -> int:
     sys.stdout.flush()
     for failure in result.failures:
         _complain(f"{failure.path}: {failure.reason}")
-    fails = any(finding.severity.is_at_least(Severity(options.fail_on)) for finding in result.findings)
+    fails = any(finding.severity.is_at_least(Severity(options.fail_on)) for finding in standing)
     return TROUBLE if result.failures else FINDINGS if fails else CLEAN
 
 
-def _check(options: argparse.Namespace) -> int:
+def _checked(options: argparse.Namespace) -> Report:
     with progress_bar("Checking") as progress:
-        result = check(
+        return check(
             options.paths,
             select=options.select,
             ignore=options.ignore,
@@ -94,7 +119,32 @@ def _check(options: argparse.Namespace) -> int:
             jobs=options.jobs,
             progress=progress,
         )
-    return _finish(result, options)
+
+
+def _check(options: argparse.Namespace) -> int:
+    result = _checked(options)
+    report.write(options.format, result, sys.stdout)
+    return _status(result, result.findings, options)
+
+
+def _verify(options: argparse.Namespace) -> int:
+    from launchlint.report import verification
+    from launchlint.verify import process, results, session, toolchain
+
+    device = None if options.emit else toolchain.find_device()
+    limits = process.Limits(options.timeout, options.max_memory * process.GIB)
+    request = session.Request(options.paths, options.exclude, options.flags, dict(options.set), options.jobs, limits)
+    result = _checked(options)
+    # Experiments have sessions of their own, so only unwinding ends them.
+    for each in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(each, signal.default_int_handler)
+    if device is None:
+        result = session.emit(result, request, options.emit)
+    else:
+        with progress_bar("Verifying") as progress:
+            result = session.verify(result, request, device, progress)
+    verification.write(options.format, result, sys.stdout)
+    return _status(result, filter(results.stands, result.findings), options)
 
 
 def _calibrate(options: argparse.Namespace) -> int:

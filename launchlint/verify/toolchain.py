@@ -70,7 +70,9 @@ def find_device() -> Device:
         handle = checked(driver.cuDeviceGet(0))
         name = checked(driver.cuDeviceGetName(256, handle)).partition(b"\0")[0].decode()
         major, minor, multiprocessors = (
-            checked(driver.cuDeviceGetAttribute(driver.CUdevice_attribute[f"CU_DEVICE_ATTRIBUTE_{each}"], handle))
+            checked(
+                driver.cuDeviceGetAttribute(getattr(driver.CUdevice_attribute, f"CU_DEVICE_ATTRIBUTE_{each}"), handle)
+            )
             for each in ("COMPUTE_CAPABILITY_MAJOR", "COMPUTE_CAPABILITY_MINOR", "MULTIPROCESSOR_COUNT")
         )
         version = checked(driver.cuDriverGetVersion())
@@ -114,3 +116,11 @@ def build(nvcc: Nvcc, source: Path, output: Path, flags: Sequence[str], cancelle
 def first_error(log: str) -> str:
     found = _ERROR_LINE.search(log)
     return " ".join(found[0].split()) if found else ""
+
+
+def nvrtc_version() -> str:
+    """For a machine with no nvcc. With no NVRTC either, nothing can be compiled."""
+    try:
+        return "NVRTC {}.{}".format(*checked(bindings("nvrtc").nvrtcVersion()))
+    except (RuntimeError, OSError):
+        raise UsageError(_NO_NVCC) from None

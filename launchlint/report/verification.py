@@ -1,0 +1,99 @@
+"""The findings of `verify`, each with its verdict and what was measured."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, replace
+from typing import TextIO
+
+from rich.bar import Bar
+from rich.table import Table
+from rich.text import Text
+
+from launchlint import report as formats
+from launchlint.findings import Report
+from launchlint.report.calibration import figure
+from launchlint.report.json import VERSION
+from launchlint.report.summary import counted, printable, summary
+from launchlint.report.text import Sources, console_for, render
+from launchlint.verify.results import Speedup, Verdict, Verification, VerifiedFinding
+
+_COLOURS = {
+    Verdict.CONFIRMED: "bold red",
+    Verdict.REFUTED: "bold green",
+    Verdict.INCONCLUSIVE: "bold yellow",
+    Verdict.MEASURED: "bold cyan",
+    Verdict.UNVERIFIABLE: "bold",
+}
+_BAR_WIDTH = 20
+
+
+def write(format: str, report: Report, stream: TextIO) -> None:
+    findings = [each for each in report.findings if isinstance(each, VerifiedFinding)]
+    if format == "json":
+        data = asdict(report, dict_factory=lambda items: {name: value for name, value in items if value is not None})
+        stream.write(json.dumps({"version": VERSION, **data}, indent=2) + "\n")
+    elif format == "text":
+        _write_text(report, findings, stream)
+    else:
+        told = [
+            replace(it, message=f"{it.message} ({_word(it.verification)}: {it.verification.reason})") for it in findings
+        ]
+        formats.write(format, replace(report, findings=tuple(told)), stream)
+
+
+def _word(result: Verification) -> str:
+    return "emitted" if result.reproducer else result.verdict
+
+
+def _write_text(report: Report, findings: list[VerifiedFinding], stream: TextIO) -> None:
+    console, sources = console_for(stream), Sources()
+    for finding in findings:
+        result = finding.verification
+        console.print(Text("\n").join(render(finding, sources)))
+        console.print(Text.assemble("  ", (_word(result), _COLOURS[result.verdict]), printable(f": {result.reason}")))
+        if result.as_written_us is not None:
+            console.print(_table(result, result.as_written_us), soft_wrap=False)
+        for line in _details(result):
+            console.print(Text(printable(f"    {line}"), "dim"))
+        console.print()
+    console.print(Text(summary(report), "bold"))
+    if tally := Counter(_word(each.verification) for each in findings):
+        counts = ", ".join(f"{tally[word]:,} {word}" for word in (*Verdict, "emitted") if tally[word])
+        device = findings[0].verification.device
+        console.print(Text(printable(f"Verdicts: {counts}" + (f", on {device}." if device else ".")), "bold"))
+
+
+def _speedups(result: Verification) -> Iterator[Speedup]:
+    if result.remedy and result.remedied_us and result.speedup and result.interval:
+        yield Speedup(
+            result.remedy, result.remedied_us, result.speedup, result.interval, result.build_us, result.turns_to_repay
+        )
+    yield from result.alternatives or ()
+
+
+def _table(result: Verification, as_written_us: float) -> Table:
+    rows = [("as written", as_written_us, "")]
+    for each in _speedups(result):
+        low, high = map(figure, each.interval)
+        rows.append((each.remedy, each.remedied_us, f"{figure(each.speedup)}x ({low} to {high})"))
+    longest = max(time for _, time, _ in rows)
+    table = Table.grid(padding=(0, 1))
+    for justify in ("left", "left", "right", "left", "left"):
+        table.add_column(justify=justify, overflow="fold")
+    for name, time, ratio in rows:
+        bar = Bar(longest, 0, max(time, longest / _BAR_WIDTH / 7), width=_BAR_WIDTH, color="cyan")
+        table.add_row("   ", name, f"{figure(time)} us", bar, ratio)
+    return table
+
+
+def _details(result: Verification) -> Iterator[str]:
+    for each in _speedups(result):
+        if each.build_us:
+            repaid = f", repaid after {counted(each.turns_to_repay, 'turn')}" if each.turns_to_repay else ""
+            yield f"{each.remedy} took {figure(each.build_us)} us to build{repaid}"
+    if result.assumed:
+        yield "assumed " + "; ".join(f"{name} = {value}" for name, value in result.assumed.items())
+    yield from result.notes

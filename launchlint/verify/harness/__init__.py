@@ -1,0 +1,1 @@
+"""The C++ that every experiment is built with. `--emit` copies it beside each reproducer."""

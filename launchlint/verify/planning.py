@@ -1,0 +1,98 @@
+"""From the findings of one file to a plan for each: analyse it again, and this time keep the facts."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+
+from launchlint import ir, models
+from launchlint.analysis.facts import Conflict, Graph, Launch, Loop
+from launchlint.checks.children import Chain
+from launchlint.checks.draft import Draft
+from launchlint.findings import Finding
+from launchlint.frontend.coverage import Tally
+from launchlint.frontend.flags import parse_flags
+from launchlint.frontend.slicing import Slicer
+from launchlint.lint import Linter
+from launchlint.project.discovery import Target, shown
+from launchlint.project.merge import Locator
+from launchlint.verify import costs, kernels, races
+from launchlint.verify.assembly import Assembler, Change
+from launchlint.verify.code import Code, Obstacle
+from launchlint.verify.experiment import Experiment, Plan
+
+Key = tuple[str, str, int, int]
+
+
+def key_of(finding: Finding) -> Key:
+    return finding.rule, finding.path, finding.line, finding.column
+
+
+class Planner:
+    def __init__(self, findings: Sequence[Finding], flags: Sequence[str], settings: Mapping[str, float]) -> None:
+        self._wanted = {key_of(each): each for each in findings}
+        self._flags, self._settings = flags, settings
+        self._linter = Linter(parse_flags(flags), frozenset(each.rule for each in findings))
+
+    def __call__(self, target: Target) -> dict[Key, Plan]:
+        closure = self._linter.open(target)
+        if closure is None or {key[1] for key in self._wanted}.isdisjoint(map(shown, closure.sources)):
+            return {}
+        locator, slicer = Locator(closure.sources), Slicer(closure)
+        plans: dict[Key, Plan] = {}
+        for unit, facts, drafts in self._linter.analyse(closure, Tally(closure.main, models.built_in().queues_work)):
+            code = Code(unit, facts, slicer)
+            # The outermost caller knows most about the arguments.
+            for draft in sorted(drafts, key=lambda each: -_depth(each)):
+                key = key_of(locator.candidate(draft).finding)
+                if key in self._wanted and key not in plans:
+                    plans[key] = self._plan(code, draft, self._wanted[key])
+        return plans
+
+    def _plan(self, code: Code, draft: Draft, finding: Finding) -> Plan:
+        title = f"{finding.path}:{finding.line}: {finding.message} [{finding.rule}]."
+        experiments, obstacles = [], []
+        try:
+            for make in _ways(Assembler(code, title, self._flags, self._settings), draft):
+                try:
+                    experiments += [made] if (made := make()) else []
+                except Obstacle as obstacle:
+                    obstacles.append(str(obstacle))
+        except Obstacle as obstacle:
+            obstacles.append(str(obstacle))
+        return Plan(tuple(experiments), tuple(dict.fromkeys(obstacles)))
+
+
+def _depth(draft: Draft) -> int:
+    subject = draft.subject.launches[0] if isinstance(draft.subject, Chain) else draft.subject
+    return len(subject.site.calls) if isinstance(subject, Conflict | Launch | Loop | Graph) else 0
+
+
+def _ways(assembler: Assembler, draft: Draft) -> Iterator[Callable[[], Experiment | None]]:
+    """The ways to run a finding's code, the most faithful first."""
+    code = assembler.code
+
+    def hosted(change: Callable[[], Change], root: ir.Function) -> Iterator[Callable[[], Experiment | None]]:
+        yield lambda: assembler.program(change())
+        if root.name != "main":
+            yield lambda: assembler.call(change(), root)
+
+    if isinstance(conflict := draft.subject, Conflict):
+        root = _root_of(code, conflict)
+        for change in races.changes(code, conflict, root):
+            yield from hosted(partial(replace, change), root)
+        return
+    for comparison in costs.comparisons(code, draft):
+        if not any(each.assumed for each in comparison.launches):
+            yield from hosted(partial(costs.in_place, code, comparison), comparison.root)
+        if comparison.launches:
+            yield partial(kernels.replayed, assembler, comparison)
+
+
+def _root_of(code: Code, conflict: Conflict) -> ir.Function:
+    outermost = conflict.site.at_depth(0), conflict.pending.work.site.at_depth(0)
+    signatures = map(code.unit.signature, code.unit.definitions())
+    if root := next((each for each in signatures if any(map(each.span.holds, outermost))), None):
+        return root
+    raise Obstacle("the function that holds the race was not found")

@@ -1,0 +1,67 @@
+"""What verification adds to a finding. All of it is plain, immutable data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from launchlint.findings import Finding
+
+Value = bool | int | float | str
+
+
+class Verdict(StrEnum):
+    CONFIRMED = "confirmed"
+    REFUTED = "refuted"
+    INCONCLUSIVE = "inconclusive"
+    MEASURED = "measured"
+    UNVERIFIABLE = "unverifiable"
+
+
+@dataclass(frozen=True)
+class Speedup:
+    """One remedy that gave the same output as the code as written."""
+
+    remedy: str
+    remedied_us: float
+    speedup: float
+    interval: tuple[float, float]
+    build_us: float | None = None
+    """Spent once, and not part of `remedied_us`."""
+    turns_to_repay: int | None = None
+
+
+@dataclass(frozen=True)
+class Verification:
+    verdict: Verdict
+    reason: str
+    device: str = ""
+    """The GPU, the driver and the toolkit."""
+    as_written_us: float | None = None
+    as_written_interval_us: tuple[float, float] | None = None
+    rounds: int | None = None
+    remedy: str | None = None
+    remedied_us: float | None = None
+    speedup: float | None = None
+    interval: tuple[float, float] | None = None
+    build_us: float | None = None
+    turns_to_repay: int | None = None
+    alternatives: tuple[Speedup, ...] | None = None
+    read: Value | None = None
+    expected: Value | None = None
+    remedied_read: Value | None = None
+    assumed: Mapping[str, Value] = field(default_factory=dict)
+    """Each input that the source does not give. `--set` overrides the numbers."""
+    notes: tuple[str, ...] = ()
+    """How the experiment departed from the code as written."""
+    reproducer: str | None = None
+
+
+@dataclass(frozen=True)
+class VerifiedFinding(Finding):
+    verification: Verification
+
+
+def stands(finding: Finding) -> bool:
+    return not (isinstance(finding, VerifiedFinding) and finding.verification.verdict is Verdict.REFUTED)

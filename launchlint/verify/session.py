@@ -1,0 +1,124 @@
+"""Verify all the findings of a report, or write their experiments out."""
+
+from __future__ import annotations
+
+import re
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from threading import Event
+
+from launchlint.errors import UsageError
+from launchlint.findings import Report
+from launchlint.project import discovery, workers
+from launchlint.verify import process, toolchain
+from launchlint.verify.experiment import Plan
+from launchlint.verify.planning import Key, Planner, key_of
+from launchlint.verify.results import Verdict, Verification, VerifiedFinding
+from launchlint.verify.running import Bench, Job
+
+_OLDEST_WITH_EVERY_REMEDY = "sm_90"
+_MOST_RACES_AT_ONCE = 8
+
+
+@dataclass(frozen=True)
+class Request:
+    paths: Sequence[str]
+    exclude: Sequence[str]
+    flags: Sequence[str]
+    settings: Mapping[str, float]
+    jobs: int
+    limits: process.Limits
+
+
+def plans(report: Report, request: Request) -> list[Plan]:
+    """One for each finding, in order."""
+    targets, _ = discovery.discover(request.paths, discovery.Exclusions(request.exclude))
+    flagged = {each.path for each in report.findings}
+    if flagged <= {discovery.shown(each.path) for each in targets if not each.path.endswith(("h", "hpp"))}:
+        targets = [each for each in targets if discovery.shown(each.path) in flagged]
+    found: dict[Key, Plan] = {}
+    faults: dict[str, str] = {}
+    planner = Planner(report.findings, request.flags, request.settings)
+    for target, result in sorted(workers.run(planner, targets, request.jobs), key=lambda each: each[0]):
+        if isinstance(result, str):
+            faults[discovery.shown(target.path)] = result
+        else:
+            found |= {key: plan for key, plan in result.items() if key not in found or not found[key].experiments}
+    known = {name for plan in found.values() for each in plan.experiments for name in each.inputs.settings}
+    if report.findings and (unknown := sorted(request.settings.keys() - known)):
+        choices = f"they have {', '.join(sorted(known))}" if known else "they have none"
+        raise UsageError(f"--set: no experiment has an input named {unknown[0]!r} ({choices})")
+    lost = "no experiment could be planned"
+    return [found.get(key_of(each)) or Plan((), (faults.get(each.path, lost),)) for each in report.findings]
+
+
+def _optional_nvcc() -> toolchain.Nvcc | None:
+    with suppress(UsageError):
+        return toolchain.find_nvcc()
+    return None
+
+
+@contextmanager
+def _jobs(planned: Sequence[Plan], bench: Bench, workers: int) -> Iterator[tuple[list[Job], ThreadPoolExecutor]]:
+    with tempfile.TemporaryDirectory(prefix="launchlint-") as folder, ThreadPoolExecutor(workers) as pool:
+        try:
+            yield [Job(plan, bench, Path(folder, str(i))) for i, plan in enumerate(planned)], pool
+        finally:
+            bench.cancelled.set()
+            pool.shutdown(cancel_futures=True)
+
+
+def _with(report: Report, verifications: Sequence[Verification]) -> Report:
+    pairs = zip(report.findings, verifications, strict=True)
+    return replace(report, findings=tuple(VerifiedFinding(**vars(each), verification=it) for each, it in pairs))
+
+
+def verify(
+    report: Report, request: Request, device: toolchain.Device, progress: Callable[[int, int], None] | None
+) -> Report:
+    """Builds and races run side by side. A timed experiment has the machine to itself."""
+    nvcc = _optional_nvcc()
+    toolkit = f"nvcc {nvcc.version}" if nvcc else toolchain.nvrtc_version()
+    results: dict[Job, Verification] = {}
+    with _jobs(plans(report, request), Bench(device.architecture, nvcc, request.limits, Event()), request.jobs) as (
+        jobs,
+        pool,
+    ):
+        list(pool.map(Job.first_that_builds, jobs))
+        races = [each for each in jobs if not each.is_timed]
+        batches = [races[i : i + _MOST_RACES_AT_ONCE] for i in range(0, len(races), _MOST_RACES_AT_ONCE)]
+        for batch in [*batches, *([each] for each in jobs if each.is_timed)]:
+            results.update(zip(batch, pool.map(Job.run, batch), strict=True))
+            if progress:
+                progress(len(results), len(jobs))
+    hardware = f"{device.name}, driver {device.driver}, {toolkit}"
+    return _with(report, [replace(results[each], device=hardware) for each in jobs])
+
+
+def emit(report: Report, request: Request, folder: Path) -> Report:
+    """Write a reproducer for each finding. Where there is an nvcc, it is the first experiment that compiles."""
+    planned, nvcc = plans(report, request), _optional_nvcc()
+    folder.mkdir(parents=True, exist_ok=True)
+    results, taken = [], set()
+    with _jobs(planned, Bench(_OLDEST_WITH_EVERY_REMEDY, nvcc, request.limits, Event()), request.jobs) as (jobs, pool):
+        chosen = (
+            pool.map(Job.first_that_builds, jobs) if nvcc else (next(iter(each.experiments), None) for each in planned)
+        )
+        for finding, job, experiment in zip(report.findings, jobs, chosen, strict=True):
+            if experiment is None:
+                results.append(job.unverifiable())
+                continue
+            name = re.sub(r"[^\w-]", "_", f"{Path(finding.path).stem[:100]}-{finding.line}-{finding.rule}")
+            while name in taken:
+                name += "_"
+            taken.add(name)
+            path = discovery.shown(str(experiment.write(folder / name).absolute()))
+            assumed, reason = experiment.inputs.assumed(), f"not run, only written to {path}"
+            results.append(
+                Verification(Verdict.UNVERIFIABLE, reason, assumed=assumed, notes=experiment.notes, reproducer=path)
+            )
+    return _with(report, results)

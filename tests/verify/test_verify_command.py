@@ -1,0 +1,146 @@
+from __future__ import annotations
+
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from launchlint.api import check
+from launchlint.verify import process, session, toolchain
+from launchlint.verify.experiment import Plan
+
+FIXTURES = Path(__file__).parents[2] / "fixtures"
+CASES = FIXTURES / "verify"
+
+
+def launchlint(*arguments: object, **environment: str) -> subprocess.CompletedProcess[str]:
+    command = [sys.executable, "-m", "launchlint", *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True, env={**os.environ, **environment})
+
+
+def verified(*arguments: object) -> list[dict[str, Any]]:
+    findings: list[dict[str, Any]] = json.loads(launchlint("verify", "--format=json", *arguments).stdout)["findings"]
+    return findings
+
+
+def planned(path: Path, **settings: float) -> dict[tuple[str, int], Plan]:
+    report = check(path)
+    plans = session.plans(report, session.Request([str(path)], [], [], settings, 1, process.Limits()))
+    return {(each.rule, each.line): plan for each, plan in zip(report.findings, plans, strict=True)}
+
+
+def marked(path: Path) -> dict[tuple[str, int], str]:
+    lines = enumerate(path.read_text().splitlines(), 1)
+    return {(it[1], number): it[2] for number, line in lines if (it := re.search(r"verdict: (\S+) (\w+)", line))}
+
+
+def test_without_a_gpu_it_says_what_to_install() -> None:
+    done = launchlint("verify", CASES, CUDA_VISIBLE_DEVICES="")
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert "install" in done.stderr
+
+
+def test_check_never_imports_the_verifier() -> None:
+    script = "import sys, launchlint.cli as c; c.main(sys.argv[1:]); assert 'launchlint.verify' not in sys.modules"
+    assert subprocess.run([sys.executable, "-c", script, "check", CASES], capture_output=True).returncode == 0
+
+
+@pytest.mark.parametrize(("setting", "cause"), [("n", "NAME=NUMBER"), ("n=nan", "NAME=NUMBER"), ("m=3", "named 'm'")])
+def test_a_bad_setting_is_named(tmp_path: Path, setting: str, cause: str) -> None:
+    done = launchlint("verify", CASES / "one-thread.cu", "--emit", tmp_path, "--set", setting)
+    assert done.returncode == 2
+    assert cause in done.stderr
+
+
+@pytest.mark.parametrize("path", sorted(CASES.glob("*.cu")), ids=lambda path: path.stem)
+def test_each_marked_finding_has_an_experiment(path: Path) -> None:
+    assert marked(path).keys() <= {key for key, plan in planned(path).items() if plan.experiments}
+
+
+def test_sizes_are_assumed_and_can_be_set() -> None:
+    for settings, n in (({}, 1 << 20), ({"n": 4096}, 4096)):
+        (plan,) = planned(CASES / "one-thread.cu", **settings).values()
+        assert plan.experiments[0].inputs.assumed()["n"] == n
+        assert f'setting("n", {n})' in plan.experiments[0].source
+
+
+EXTENSION = """#include <torch/extension.h>
+template <class T> __global__ void tally(T* bins, const int32_t* items, int n) {
+  for (int i = 0; i < n; ++i) bins[0] = bins[0] * 0.5f + items[i];
+}
+void forward(at::Tensor bins, at::Tensor items) {
+  AT_DISPATCH_FLOATING_TYPES(bins.scalar_type(), "tally", [&] {
+    tally<scalar_t><<<1, 1>>>(bins.data_ptr<scalar_t>(), items.data_ptr<int>(), items.numel());
+  });
+}
+"""
+
+
+def test_an_extension_without_its_headers_is_replayed(tmp_path: Path) -> None:
+    (tmp_path / "op.cu").write_text(EXTENSION)
+    (plan,) = planned(tmp_path / "op.cu").values()
+    (experiment,) = plan.experiments
+    assert "at::Tensor" not in experiment.source
+    assert experiment.replay and experiment.replay.calls[0].kernel == "tally<float>"
+    assert "depend on each other" in experiment.why_no_remedy
+
+
+@pytest.mark.nvcc
+@pytest.mark.parametrize(
+    ("name", "rule"),
+    [
+        ("stale-grid-program", "stale-launch-config"),
+        ("control-chain", "cdp-control-chain"),
+        ("rebuilt-graph", "graph-not-reused"),
+        ("one-thread", "tiny-launch"),
+    ],
+)
+def test_the_most_faithful_experiment_builds(tmp_path: Path, name: str, rule: str) -> None:
+    plan = next(plan for key, plan in planned(CASES / f"{name}.cu").items() if key[0] == rule)
+    subprocess.run([plan.experiments[0].write(tmp_path / "a b; c").with_name("build.sh")], check=True)
+    assert (tmp_path / "a b; c" / "experiment").is_file()
+
+
+def test_emit_writes_a_reproducer(tmp_path: Path) -> None:
+    (finding,) = verified(CASES / "child-per-thread.cu", "--emit", tmp_path)
+    source = Path(finding["verification"]["reproducer"])
+    assert "visit_flat" in source.read_text()
+    assert "-rdc=true" in source.with_name("build.sh").read_text()
+
+
+@pytest.mark.gpu
+@pytest.mark.nvcc
+def test_every_marked_verdict() -> None:
+    results = {(Path(it["path"]).name, it["rule"], it["line"]): it["verification"] for it in verified(CASES)}
+    expected = {(path.name, *key): verdict for path in CASES.glob("*.cu") for key, verdict in marked(path).items()}
+    assert {key: results[key]["verdict"] for key in expected} == expected
+    stale = results["stale-grid-program.cu", "stale-launch-config", 19]
+    assert (stale["read"], stale["expected"]) == (3, 48)
+
+
+@pytest.mark.gpu
+@pytest.mark.nvcc
+def test_a_refuted_finding_does_not_fail_the_run(tmp_path: Path) -> None:
+    (tmp_path / "a.cu").write_text(
+        "__global__ void k(int* v) { v[blockIdx.x]++; }\nvoid f(int* v) { k<<<64, 1>>>(v); }"
+    )
+    done = launchlint("verify", tmp_path)
+    assert (done.returncode, "1 refuted" in done.stdout) == (0, True)
+
+
+@pytest.mark.gpu
+def test_without_nvcc_the_kernels_are_replayed(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
+    monkeypatch.setattr(session, "_optional_nvcc", lambda: None)
+    (tmp_path / "op.cu").write_text(EXTENSION)
+    paths = [str(CASES / "one-thread.cu"), str(CASES / "rebuilt-graph.cu"), str(tmp_path / "op.cu")]
+    request = session.Request(paths, [], [], {}, 2, process.Limits())
+    report = session.verify(check(paths), request, toolchain.find_device(), None)
+    results = {Path(each.path).stem: vars(each)["verification"] for each in report.findings}
+    verdicts = {name: each.verdict for name, each in results.items()}
+    assert verdicts == {"one-thread": "confirmed", "rebuilt-graph": "unverifiable", "op": "measured"}, results
+    assert "NVRTC" in results["op"].device
