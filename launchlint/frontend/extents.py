@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
+from launchlint.frontend.invented import KEYWORDS
 from launchlint.frontend.lexer import Source, words_in
 from launchlint.frontend.outline import balanced_code, closing, skip_space
 from launchlint.ir import Span
@@ -164,4 +165,4 @@ def _declared(code: bytes) -> tuple[str, ...]:
         names += _TAG.findall(outside)[:1]
         if re.search(rb"\benum\b", outside):
             names += _ENUMERATOR.findall(code)
-    return tuple(dict.fromkeys(name.decode() for name in names if name not in (b"struct", b"enum", b"union")))
+    return tuple(name for name in dict.fromkeys(map(bytes.decode, names)) if name not in KEYWORDS)

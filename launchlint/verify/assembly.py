@@ -23,6 +23,7 @@ from launchlint.verify.remedies import Remedy
 
 _CALLS = 100
 _HEAP_CALL = re.compile(r"(?<![\w.>:])(?=(?:cudaMalloc|cudaFree|malloc|free)\s*\()")
+_TOUCHES_ARGUMENTS = frozenset({"memcpy", "memmove", "memset", "memcmp", "copy", "copy_n", "fill", "fread", "fwrite"})
 _HOST_ARGUMENT = {"cudaMemcpyDeviceToHost": 0, "cudaMemcpyHostToDevice": 1, "cudaMallocHost": 0, "cudaHostAlloc": 0}
 
 
@@ -61,7 +62,9 @@ class Assembler:
         try:
             callee = "::" + root.name
             if root.owner:
-                callee = f"{supplier.supply('object', root.owner)}.{root.name.rpartition(':')[2]}"
+                generic = [each for each in code.unit.record(root.owner.record).template if each.is_type]
+                owner = root.owner._replace(arguments=tuple(ir.Type(ir.Kind.PARAMETER, each.name) for each in generic))
+                callee = f"{supplier.supply('object', owner)}.{root.name.rpartition(':')[2]}"
             if root.template:
                 callee += f"<{', '.join('float' if each.is_type else '1' for each in root.template)}>"
             required = [each for each in root.parameters if each.value is None]
@@ -181,6 +184,8 @@ class Assembler:
             names |= {
                 _name(each) for word, i in _HOST_ARGUMENT.items() if word in words for each in call.arguments[i : i + 1]
             }
+            if _TOUCHES_ARGUMENTS.intersection(words[:2]):
+                names.update(map(_name, call.arguments))
         by_key = {function.key: function for function in functions}
         for call in reversed(calls):  # Callees come later, so a name travels out to the root in one pass.
             assert isinstance(call.callee, ir.FunctionName)

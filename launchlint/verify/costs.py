@@ -172,8 +172,8 @@ def in_place(code: Code, comparison: Comparison) -> Change:
         edits.append(Edit(at(span.path, body.end), " }"))
     for remedy in comparison.remedies:
         if remedy.method is Method.BATCH:
-            text = code.launch_text(comparison.launches[0].site.span)
-            edits.append(Edit(at(text.span.path, text.span.start), batched(*text[1:], remedy)))
+            launch = code.launch_text(comparison.launches[0].site.span)
+            edits.append(Edit(at(launch.span.path, launch.span.start), batched(*launch[1:], remedy)))
     inner = [each for each in edits if each.span.path == span.path and span.start <= each.span.start <= span.end]
     statement = code.text(span, inner).replace("\n" + indent, "\n")
     if not comparison.loop:

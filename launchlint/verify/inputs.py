@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
@@ -122,10 +123,13 @@ class Inputs:
                 value = f'({each.spelling})launchlint::setting("{each.name}", {each.value:.12g})'
             if each.type.kind is Kind.ARRAY:
                 yield f"for (auto& each : {each.name}) each = {value};"
+            elif "." in each.name and each.type.kind is Kind.POINTER:
+                yield f"if (!{each.name}) {each.name} = {value};"
             elif "." in each.name:
                 yield f"{each.name} = {value};"
             elif not each.is_setting and value.startswith(("{", "(")):
-                yield f"{each.spelling} {each.name}{value};"
+                # Being static, it starts as zeros, so a pointer that its constructor leaves alone is null.
+                yield f"static {each.spelling} {each.name}{value};"
             else:
                 yield f"{each.spelling} {each.name} = {value};"
 
@@ -168,7 +172,9 @@ class Supplier:
         if type.kind is Kind.ARRAY and "." not in name:
             type = type._replace(kind=Kind.POINTER)
         if type.kind is Kind.ARRAY and type.element:
-            self._items.append(Input(name, Role.OBJECT, "", type, initializer=self._value(name, type.element)))
+            value = self._value(name, type.element)
+            role = Role.BUFFER if "launchlint_elements" in value else Role.OBJECT
+            self._items.append(Input(name, role, "", type, initializer=value))
         elif type.kind is Kind.INTEGER:
             self._items.append(self._integer(name, type))
         elif type.kind is Kind.REAL or _word(type) == self.spelling(type):
@@ -288,11 +294,13 @@ class Supplier:
             arguments = [self.supply(f"{name}_{each.name}", each.type) for each in required]
             initializer = f"({', '.join(arguments)})" if arguments else "{}"
             self._items.append(replace(made, initializer=initializer, description="made by its constructor"))
-        elif not usable:
-            self._items += [] if "." in name else [replace(made, description="")]
-            self.opened.append(record)
-            for field in record.fields:
-                if not field.type.const and (field.value is None or field.type.kind is Kind.POINTER):
+        elif not usable and "." not in name:
+            self._items.append(replace(made, description=""))
+        self.opened.append(record)
+        for field in record.fields:
+            is_unset = not usable and field.value is None
+            if not field.type.const and (is_unset or field.type.kind is Kind.POINTER):
+                with suppress(Obstacle):  # The member stays as it was made.
                     self.supply(f"{name}.{field.name}", field.type)
 
 

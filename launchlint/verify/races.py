@@ -12,6 +12,8 @@ from launchlint.verify.assembly import Change
 from launchlint.verify.code import Code, at
 from launchlint.verify.experiment import Question
 
+_ITEMS = 256
+"""A race needs little data, and small sizes fit the buffers that the code allocates for itself."""
 _NEXT_OWNER = "the released memory is overwritten at once, as its next owner could"
 
 
@@ -20,20 +22,22 @@ def changes(code: Code, conflict: Conflict, root: ir.Function) -> Iterator[Chang
     work, site = conflict.pending.work, conflict.site
     depth = site.shared_depth(work.site)
     access = f"launchlint::Access::{'writes' if work.writes else 'reads'}"
+    arm = f"launchlint::arm(launchlint::Access::{'reads' if conflict.use is Use.READ else 'writes'});"
     hold = f"launchlint::hold_next_{'kernel' if work.kernel else 'copy'}({access});"
     if depth < len(work.site.calls):
-        edits = [*code.before(work.site.at_depth(depth), "launchlint::arm();"), *code.before(work.site.span, hold)]
+        edits = [*code.before(work.site.at_depth(depth), arm), *code.before(work.site.span, hold)]
     else:
-        edits = code.before(work.site.span, f"launchlint::arm(); {hold}")
+        edits = code.before(work.site.span, f"{arm} {hold}")
     spans = (work.site.span, site.span)
     on_host = [atom.meaning.name for atom in work.place.base.term.leaves() if isinstance(atom.meaning, Input)]
 
     def change(watch: list[Edit], *notes: str) -> Change:
-        return Change(Question.RACE, ("race.cuh",), (*edits, *watch), spans, on_host=tuple(on_host), notes=notes)
+        return Change(
+            Question.RACE, ("race.cuh",), (*edits, *watch), spans, on_host=tuple(on_host), notes=notes, total=_ITEMS
+        )
 
-    is_lvalue = any(
-        isinstance(node, ir.Index | ir.Member | ir.Name) and node.span == site.span for node in code.nodes(root)
-    )
+    forms = (ir.Index, ir.Member, ir.Name, *([ir.Call] if work.kernel or code.bare(site.span).endswith("]") else []))
+    is_lvalue = any(isinstance(node, forms) and node.span == site.span for node in code.nodes(root))
     if is_lvalue and conflict.use is not Use.RELEASE:
         path, start, end = site.span
         watcher = "read" if conflict.use is Use.READ else "written"

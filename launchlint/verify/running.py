@@ -47,7 +47,7 @@ class Job:
     def unverifiable(self, reasons: Sequence[str] = ()) -> Verification:
         unbuilt = [each for each in self._commands.values() if isinstance(each, str)]
         listed = dict.fromkeys([*self._plan.obstacles, *(reasons or unbuilt)])
-        return Verification(Verdict.UNVERIFIABLE, "; ".join(list(listed)[-3:]))
+        return Verification(Verdict.UNVERIFIABLE, "; ".join(list(listed)[-3:]) or "the flagged code cannot be watched")
 
     def _command(self, number: int) -> Sequence[str | Path] | str:
         """What runs the experiment, or why it cannot be built."""

@@ -22,7 +22,7 @@ def slicer_of(folder: Path, text: str, **headers: str) -> Slicer:
     [
         ("template <class T, int N = (1 > 0)> __global__ void __launch_bounds__(64) k(T* v) {}", ("k",)),
         ("typedef struct { int x; } Point, *Handle;", ("Point", "Handle")),
-        ("enum class Mode : int { A, B = 2 };", ("int", "Mode", "A", "B")),
+        ("enum class Mode : int { A, B = 2 };", ("Mode", "A", "B")),
         ("__device__ int table[N] = {1, 2}, other = f(3);", ("table", "other")),
         ("typedef void (*Callback)(int);", ("Callback",)),
         ("Pool::Pool(int n) : a{n}, b{2} { grow(); }", ("Pool", "Pool")),

@@ -41,7 +41,7 @@ __device__ inline size_t rank() { return size_t(blockIdx.x) * blockDim.x + threa
 __device__ inline size_t ranks() { return size_t(gridDim.x) * blockDim.x; }
 
 // The grid of one-thread blocks as it was written. Each thread of the packed grid plays one of its blocks.
-__constant__ uint3 written_grid;
+__device__ uint3 written_grid;
 __device__ inline bool has_block() { return rank() < volume(written_grid); }
 __device__ inline Thread played_block() { return {unflatten(rank(), written_grid), {0, 0, 0}, written_grid, 1}; }
 
@@ -69,7 +69,7 @@ __device__ inline void await_previous_kernel() {
 // A GPU that is taken past its limit of pending launches can hang, so every launch from device code asks first.
 // The budget is 0, for no counting, only in timed runs of code whose launches were counted before.
 constexpr unsigned default_pending_limit = 2048;
-__constant__ unsigned launch_budget = default_pending_limit;
+__device__ unsigned launch_budget = default_pending_limit;
 __device__ unsigned long long launches_asked;
 
 __host__ __device__ inline bool may_launch() {

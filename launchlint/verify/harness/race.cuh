@@ -4,15 +4,11 @@
 //     LAUNCHLINT_WAIT=1 ./experiment        held, with the remedy: a wait for that work before the host's use
 //     LAUNCHLINT_HOLD_MS=0 LAUNCHLINT_WAIT=1 ./experiment       not held: what the program should see
 //
-// The hold is a host function that sleeps, so a wait that does cover the work ends as it always would.
+// The hold is a kernel that spins for a fixed time, so a wait that does cover the work ends as it always would.
 #pragma once
 
-#include <unistd.h>
-
-#include <atomic>
+#include <algorithm>
 #include <cstring>
-#include <deque>
-#include <mutex>
 #include <type_traits>
 #include <vector>
 
@@ -34,12 +30,49 @@ template <class T> std::string show(const void* address) {
   return text;
 }
 
-// What the flagged work does with the host's memory.
+// What the flagged work, or the host, does with the host's memory.
 enum class Access { reads, writes };
+
+// What the host shares with the kernels around one piece of held work.
+struct Watch {
+  static constexpr size_t most_bytes = 1 << 20;
+  volatile bool is_over;
+  const volatile char* volatile written;  // The first thing that the host wrote during the hold.
+  size_t written_bytes;
+  alignas(16) char at_start[32], at_end[32];  // What was there as the work began, and as it ended.
+  alignas(16) char arrived[most_bytes];       // What an upload delivered.
+};
+
+static __device__ int scratch;
+
+static __device__ void sample(const Watch& watch, char* to) {
+  if (watch.written)
+    for (size_t i = 0; i < watch.written_bytes; ++i) to[i] = watch.written[i];
+}
+
+static __device__ unsigned long long nanoseconds() {
+  unsigned long long now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  return now;
+}
+
+static __global__ void hold(Watch* watch, double milliseconds) {
+  for (auto start = nanoseconds(); nanoseconds() - start < 1e6 * milliseconds;) {
+  }
+  watch->is_over = true;
+  __threadfence_system();
+  sample(*watch, watch->at_start);
+}
+
+static __global__ void sample_arrival(Watch* watch, const char* destination, size_t bytes) {
+  for (size_t i = threadIdx.x; i < bytes; i += blockDim.x) watch->arrived[i] = destination[i];
+}
+
+static __global__ void sample_at_end(Watch* watch) { sample(*watch, watch->at_end); }
 
 class Race {
  public:
-  bool is_armed = false;
+  bool is_armed = false, host_writes = false;
 
   void hold_next_work(Access access, Work::Kind kind) {
     if (is_armed) is_next_ = true, access_ = access, kind_ = kind;
@@ -50,23 +83,23 @@ class Race {
     is_next_ = false;
     if (held_.size() == most_holds) return uses_ ? conclude() : void();
     if (held_.empty()) prepare();
-    Held& held = held_.emplace_back();
-    held.host = (char*)(access_ == Access::writes ? work.to : work.from), held.bytes = work.bytes;
-    if (access_ == Access::reads && held.host && work.to) {
-      held.intended.assign(held.host, std::min(work.bytes, most_bytes));
-      held.arrived = arrivals_ + (held_.size() - 1) * most_bytes;
-    }
-    require(cudaLaunchHostFunc(work.stream, hold, current_ = &held), "holding the stream");
+    Held held = {(char*)(access_ == Access::writes ? work.to : work.from), work.bytes, &watches_[held_.size()]};
+    if (access_ == Access::reads && held.host && work.to)
+      held.intended.assign(held.host, std::min(work.bytes, Watch::most_bytes));
+    hold<<<1, 1, 0, work.stream>>>(held.watch, setting("HOLD_MS", 100));
+    held_.push_back(held);
+    is_holding_ = true;
   }
 
   void after(const Work& work) {
-    if (!current_) return;
-    Held& held = *current_;
-    current_ = nullptr;
-    if (held.arrived) cudaMemcpyAsync(held.arrived, work.to, held.intended.size(), cudaMemcpyDefault, work.stream);
-    require(cudaLaunchHostFunc(work.stream, inspect, &held), "watching the stream");
+    if (!is_holding_) return;
+    is_holding_ = false;
+    Held& held = held_.back();
+    // Queue as little as possible: hardware queues are shared, so other streams can get stuck behind it.
+    if (size_t bytes = held.intended.size()) sample_arrival<<<1, 256, 0, work.stream>>>(held.watch, (char*)work.to, bytes);
+    else if (host_writes && access_ == Access::writes) sample_at_end<<<1, 1, 0, work.stream>>>(held.watch);
     require(cudaEventCreateWithFlags(&held.done, cudaEventDisableTiming), "creating an event");
-    require(cudaEventRecord(held.done, work.stream), "recording an event");
+    require(cudaEventRecord(held.done, work.stream), "holding the stream");
   }
 
   void read(const void* address, Show show) {
@@ -74,10 +107,13 @@ class Race {
   }
 
   void write(const void* address, size_t bytes, Show show) {
-    if (Held* held = use(address)) {
-      std::lock_guard<std::mutex> lock(mutex_);
-      held->writes.push_back({(const char*)address, bytes, show, show(address)});
-    }
+    Held* held = use(address);
+    if (!held || held->watch->is_over || held->watch->written || bytes > sizeof held->watch->at_start) return;
+    held->show = show, held->word = bytes, held->overwritten = show(address);
+    cudaPointerAttributes pointer;
+    if (cudaPointerGetAttributes(&pointer, address) || !pointer.devicePointer) return;
+    held->watch->written_bytes = bytes;
+    held->watch->written = (const char*)pointer.devicePointer;
   }
 
   // For a use that is no single lvalue, such as a `memcpy` or a release.
@@ -92,21 +128,16 @@ class Race {
   }
 
  private:
-  struct Write {
-    const char* address;
-    size_t bytes;
-    Show show;
-    std::string before, after_hold;
-  };
   struct Held {
-    char *host = nullptr, *arrived = nullptr;  // `host` is null where the range is unknown, as for a kernel.
-    size_t bytes = 0;
-    std::string intended;
-    std::vector<Write> writes;
-    std::atomic<bool> is_over{false};
+    char* host;  // Null where the range is unknown, as for a kernel.
+    size_t bytes;
+    Watch* watch;
+    std::string intended, overwritten;
+    Show show = launchlint::show<int>;
+    size_t word = sizeof(int);
     cudaEvent_t done = nullptr;
   };
-  static constexpr size_t most_holds = 16, most_uses = 4096, most_bytes = 1 << 20;
+  static constexpr size_t most_holds = 16, most_uses = 4096;
 
   // The latest held work that touches the address. This is also where the remedy goes.
   Held* use(const void* address) {
@@ -114,44 +145,43 @@ class Race {
       if (address && held->host && size_t((const char*)address - held->host) >= held->bytes) continue;
       if (++uses_ > most_uses) conclude();
       if (waits_) require(cudaEventSynchronize(held->done), "the remedy's wait");
-      report(R"("event": "use", "early": %s)", held->is_over ? "false" : "true");
+      report(R"("event": "use", "early": %s)", held->watch->is_over ? "false" : "true");
       return &*held;
     }
     return nullptr;
   }
 
+  // Registered memory stays ours after a `cudaDeviceReset`, which would free the runtime's own.
   void prepare() {
     report(R"("event": "reached")");
-    if (access_ == Access::reads) require(cudaMallocHost(&arrivals_, most_holds * most_bytes), "allocating a buffer");
-    std::atexit([] { cudaDeviceSynchronize(); });
+    watches_ = (Watch*)std::calloc(most_holds, sizeof(Watch));
+    require(cudaHostRegister(watches_, most_holds * sizeof(Watch), cudaHostRegisterMapped), "sharing a buffer");
+    // A process's first blocking copy sets things up and may wait for the device, as later ones do not.
+    int word = 0;
+    cudaMemcpyToSymbol(scratch, &word, sizeof word);
+    cudaMemcpyFromSymbol(&word, scratch, sizeof word);
+    static Race* self = this;
+    std::atexit([] { self->inspect(); });
   }
 
-  static void conclude() { cudaDeviceSynchronize(), leave(0); }
+  void conclude() { inspect(), leave(0); }
 
-  static void CUDART_CB hold(void* data) {
-    Held& held = *(Held*)data;
-    usleep(1000 * setting("HOLD_MS", 100));
-    std::lock_guard<std::mutex> lock(mutex_);
-    for (Write& write : held.writes) write.after_hold = write.show(write.address);
-    held.is_over = true;
-  }
-
-  // Runs straight after the work, and tells what it got, or what it left of the host's writes.
-  static void CUDART_CB inspect(void* data) {
-    Held& held = *(Held*)data;
-    std::lock_guard<std::mutex> lock(mutex_);
-    if (held.arrived) {
-      size_t size = held.writes.empty() ? 4 : held.writes[0].bytes, offset = 0;
-      Show shown = held.writes.empty() ? show<int> : held.writes[0].show;
-      while (offset < held.intended.size() && held.arrived[offset] == held.intended[offset]) ++offset;
-      offset = offset == held.intended.size() ? 0 : offset - offset % size;
-      if (offset + size > held.intended.size()) shown = show<unsigned char>;
-      return outcome(shown(held.arrived + offset), shown(held.intended.data() + offset));
-    }
-    for (Write& write : held.writes) {
-      if (write.after_hold.empty()) continue;
-      if (access_ == Access::reads) outcome(write.after_hold, write.before);
-      else outcome(write.show(write.address), write.after_hold);
+  // Tells what each piece of work got, or what it left of the host's write.
+  void inspect() {
+    if (cudaDeviceSynchronize()) return;
+    for (Held& held : held_) {
+      const Watch& watch = *held.watch;
+      if (size_t size = held.intended.size()) {
+        size_t offset = std::mismatch(watch.arrived, watch.arrived + size, held.intended.data()).first - watch.arrived;
+        offset = offset == size ? 0 : offset;
+        size_t start = offset - offset % held.word;
+        if (start + held.word > size) held.show = show<unsigned char>, start = offset;
+        outcome(held.show(watch.arrived + start), held.show(held.intended.data() + start));
+      } else if (watch.written && access_ == Access::reads) {
+        outcome(held.show(watch.at_start), held.overwritten);
+      } else if (watch.written) {
+        outcome(held.show(watch.at_end), held.show(watch.at_start));
+      }
     }
   }
 
@@ -159,23 +189,21 @@ class Race {
     report(R"("event": "outcome", "value": "%s", "expected": "%s")", value.c_str(), expected.c_str());
   }
 
-  static inline std::mutex mutex_;
-  static inline Access access_;
+  Access access_ = Access::writes;
   Work::Kind kind_ = Work::copy;
-  bool is_next_ = false, waits_ = setting("WAIT", 0);
-  std::deque<Held> held_;
-  Held* current_ = nullptr;
-  char* arrivals_ = nullptr;
+  bool is_next_ = false, is_holding_ = false, waits_ = setting("WAIT", 0);
+  std::vector<Held> held_;
+  Watch* watches_ = nullptr;
   size_t uses_ = 0;
 };
 
 inline Race& race() {
-  static Race& only = *new Race;  // Host functions may still use it as the program exits.
+  static Race& only = *new Race;  // It is still needed as the program exits.
   return only;
 }
 
 // The work may be queued by a helper that others call too. Holds start when the flagged call of it is reached.
-inline void arm() { race().is_armed = true; }
+inline void arm(Access by_host) { race().is_armed = true, race().host_writes = by_host == Access::writes; }
 inline void hold_next_copy(Access access) { race().hold_next_work(access, Work::copy); }
 inline void hold_next_kernel(Access access) { race().hold_next_work(access, Work::launch); }
 
