@@ -86,7 +86,8 @@ class Linter:
     def analyse(self, closure: Closure, tally: Tally) -> Iterator[tuple[Unit, Facts, list[Draft]]]:
         # Long chains of `else if` or `<<` nest deeply. Python's own calls use no C stack, so this is safe.
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_RECURSION))
+        too_costly: set[str] = set()
         for unit in configurations(closure, self._flags, tally.sites, models.built_in().knows):
             tally.add(unit)
-            facts = analyse(unit, models.built_in())
+            facts = analyse(unit, models.built_in(), too_costly)
             yield unit, facts, [draft for draft in run_checks(facts) if draft.rule in self._selected]

@@ -143,6 +143,9 @@ class Calls:
             if function not in self.running and m.summaries.of(function).cuda:
                 m.cut_short("the depth of calls")
             return m.outside.unknown(arguments, receiver, function)
+        if function.key in m.summaries.too_costly:
+            m.cut_short(f"the work spent in {function.name}")
+            return m.outside.unknown(arguments, receiver, function)
         built_in = function.span.path == ir.BUILT_IN
         if not (built_in or closure or m.is_watching or self._is_worth_entering(function, arguments)):
             return m.outside.pass_over(function, arguments, receiver)
@@ -216,9 +219,10 @@ class Calls:
         value = m.memory.peek(frame.result.place)
         m.state.store.pop(frame.result.place.base, None)
         returns_reference = function.result.kind is ir.Kind.REFERENCE
-        if not returns_reference and not any(isinstance(each, Closure) for each in scalars(value)):
-            for each in frame.scopes[0]:
-                m.state.store.pop(each.place.base, None)
+        held = list(scalars(value))
+        if not any(isinstance(each, Closure) for each in held):  # A lambda that is returned still sees the frame.
+            for base in set(frame.locals) - {each.place.base for each in held if isinstance(each, Pointer)}:
+                m.state.store.pop(base, None)
         if returns_reference and isinstance(value, Term):
             value = Pointer(as_place(value), frame.resolve(function.result.element or ir.UNKNOWN))
         return m.memory.target(value, function.span) if returns_reference else value

@@ -39,7 +39,7 @@ class Effects:
         self._m = machine
         self._memory = machine.memory
         # CUDA calls are taken to succeed: a wait that is skipped after an error is no finding.
-        self.success = terms.symbol(low=0, high=0).term
+        self.success = terms.symbol(Source.STATUS, low=0, high=0).term
         self._recorded: set[Term] = set()
 
     def is_status(self, term: Term) -> bool:

@@ -7,7 +7,7 @@ from enum import Enum, auto
 
 from launchlint import ir
 from launchlint.analysis.order import Pending
-from launchlint.analysis.terms import Term
+from launchlint.analysis.terms import Term, Traced
 from launchlint.analysis.values import Dim3, Site
 from launchlint.models import Memory
 
@@ -19,7 +19,7 @@ class Use(Enum):
 
 
 @dataclass(frozen=True, eq=False)
-class Conflict:
+class Conflict(Traced):
     """The host used memory that queued work may still use. It is also the meaning of the value that a read got."""
 
     use: Use
@@ -125,7 +125,7 @@ class Loop:
 
 
 @dataclass(eq=False)
-class Graph:
+class Graph(Traced):
     """One place that instantiates a graph. It is also the meaning of the handle."""
 
     site: Site

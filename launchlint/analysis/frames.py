@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from launchlint import ir
 from launchlint.analysis.state import State
+from launchlint.analysis.terms import Atom
 from launchlint.analysis.values import Operand, Pointer, Reference, Step, Value
 
 Bindings = dict[str, "ir.Type | Value"]
@@ -35,6 +36,7 @@ class Frame:
     packs: dict[ir.Variable, list[Operand]] = field(default_factory=dict)
     scopes: list[list[Reference]] = field(default_factory=list)
     """The objects that each open block owns."""
+    locals: list[Atom] = field(default_factory=list)
     exits: list[Exits] = field(default_factory=list)
     gotos: dict[str, list[State]] = field(default_factory=dict)
     returns: list[State] = field(default_factory=list)

@@ -24,7 +24,7 @@ from launchlint.analysis.summaries import Summaries
 from launchlint.analysis.values import Site
 from launchlint.models import Models
 
-STEPS_PER_ROOT = 150_000
+STEPS_PER_ROOT = 100_000
 
 
 class Machine:

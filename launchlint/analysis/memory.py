@@ -81,6 +81,7 @@ class MemoryAccess:
         memory = Memory.DEVICE if m.kernel else Memory.PAGEABLE
         place = Place(terms.symbol(Allocation(memory, m.site(span), automatic=True), low=1))
         reference = Reference(place, type, span)
+        m.frame.locals.append(place.base)
         if m.frame.scopes:
             m.frame.scopes[-1].append(reference if owned else Reference(place, ir.UNKNOWN, span))
         return reference

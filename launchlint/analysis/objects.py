@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING
 
 from launchlint import ir
@@ -39,6 +40,7 @@ class Objects:
         self._m = machine
         self._memory = machine.memory
         self._converting = False
+        self._field, self._methods = cache(self._find_field), cache(self._find_methods)
 
     def _lineage(self, type: ir.Type, depth: int = 0) -> Iterator[tuple[ir.Record, Bindings]]:
         """The class and then its bases, each with its template arguments."""
@@ -55,14 +57,14 @@ class Objects:
         for base in record.bases:
             yield from self._lineage(Frame(None, bindings=bound).resolve(base), depth + 1)
 
-    def _field(self, type: ir.Type, name: str) -> tuple[ir.Record, ir.Type] | None:
+    def _find_field(self, type: ir.Type, name: str) -> tuple[ir.Record, ir.Type] | None:
         for record, bound in self._lineage(type):
             for field in record.fields:
                 if field.name == name:
                     return record, Frame(None, bindings=bound).resolve(field.type)
         return None
 
-    def _methods(self, type: ir.Type, name: str) -> tuple[str, ...]:
+    def _find_methods(self, type: ir.Type, name: str) -> tuple[str, ...]:
         return next((record.methods[name] for record, _ in self._lineage(type) if name in record.methods), ())
 
     def holder(self, base: Operand, name: str, span: ir.Span) -> Reference:

@@ -15,20 +15,24 @@ from launchlint.analysis.values import Dim3, Reference, Site
 from launchlint.models import Models
 
 
-def analyse(program: ir.Program, models: Models) -> Facts:
-    summaries, kinds = Summaries(program, models), Kinds()
+def analyse(program: ir.Program, models: Models, too_costly: set[str]) -> Facts:
+    """`too_costly` is shared by a file's configurations: a function that exhausts one is not run in the next."""
+    summaries, kinds = Summaries(program, models, too_costly), Kinds()
 
     def machine(root: ir.Function) -> Machine:
         return Machine(program, models, summaries, kinds, root)
 
     signatures = [program.signature(key) for key in program.definitions()]
     on_host = [program.function(each.key) for each in signatures if each.side in (ir.Side.HOST, ir.Side.BOTH)]
-    runs = [_run_on_host(machine(root)) for root in on_host if summaries.of(root).effects]
+    runs = [
+        _run_on_host(machine(root)) for root in on_host if summaries.of(root).effects and root.key not in too_costly
+    ]
     facts = Facts()
     for run in runs:
         # A later root may have shown what a field points to.
         is_outdated = any(kinds.known.get(origin) is not said for origin, said in run.memory.consulted.items())
-        facts.extend((_run_on_host(machine(run.root)) if is_outdated and run.uses_memory_kinds else run).facts)
+        runs_again = is_outdated and run.uses_memory_kinds and run.root.key not in too_costly
+        facts.extend((_run_on_host(machine(run.root)) if runs_again else run).facts)
     for kernel in (each for each in signatures if each.side is ir.Side.KERNEL):
         is_launched = any(launch.function and launch.function.key == kernel.key for launch in facts.launches)
         if not is_launched and program.may_launch_children(kernel.key):
@@ -45,6 +49,7 @@ def _run_on_host(m: Machine) -> Machine:
         result = m.calls.run(frame, None)
     except OutOfSteps:
         m.cut_short("the work spent in one function")
+        m.summaries.too_costly.add(root.key)
         # What was found up to here is true. What a loop or a graph did not get to do is unknown.
         m.facts.loops, m.facts.graphs = [], []
         return m

@@ -89,7 +89,7 @@ class Statements:
             for each in reversed(owned):
                 if m.state.alive and not (isinstance(spared, Reference) and spared.place == each.place):
                     m.objects.destroy(each, span)
-                    # A lambda that is returned, or a temporary, may still be read by the caller.
+                    # What a `return` hands back may still refer to it.
                     if spared is None:
                         m.state.store.pop(each.place.base, None)
 

@@ -43,7 +43,9 @@ class Summary:
 
 
 class Summaries:
-    def __init__(self, program: ir.Program, models: Models) -> None:
+    def __init__(self, program: ir.Program, models: Models, too_costly: set[str]) -> None:
+        self.too_costly = too_costly
+        """The keys of functions that used up a whole allowance of work as roots, so that no caller need try."""
         self._program = program
         self._models = models
         self._known: dict[object, Summary] = {}

@@ -9,11 +9,13 @@ from __future__ import annotations
 import itertools
 import operator
 from collections.abc import Callable, Hashable, Iterable, Mapping
+from enum import Enum
 from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 _MOST_PARTS = 16
 _DEEPEST = 14
+_MOST_LEAVES = 64
 _serials = itertools.count()
 
 
@@ -36,6 +38,8 @@ class Atom:
                 for atom in monomial:
                     depth = max(depth, atom.depth)
                     leaves = leaves | atom.leaves if leaves else atom.leaves
+        if len(leaves) > _MOST_LEAVES:
+            leaves = _thinned(leaves)
         self.depth: int = 0 if operator == SYMBOL else depth + 1
         self.leaves: frozenset[Atom] = leaves
         """The symbols that it is computed from."""
@@ -46,6 +50,18 @@ class Atom:
 
     def __repr__(self) -> str:
         return f"s{self.serial}" if self.operator == SYMBOL else f"{self.operator}{self.operands}"
+
+
+class Traced:
+    """A meaning that must be found again in everything that is computed from its symbol."""
+
+
+def _thinned(leaves: frozenset[Atom]) -> frozenset[Atom]:
+    """Keep the traced symbols, and of each other sort the newest."""
+    by_sort = {
+        leaf.meaning if isinstance(leaf.meaning, Traced | Enum) else type(leaf.meaning): leaf for leaf in sorted(leaves)
+    }
+    return frozenset(by_sort.values())
 
 
 Monomial = tuple[Atom, ...]

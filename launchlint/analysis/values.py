@@ -66,6 +66,7 @@ class Source(Enum):
     """The meaning of some other unknowns."""
 
     UNKNOWN_CALL = auto()
+    STATUS = auto()
     ATOMIC = auto()
     BLURRED = auto()
     """A value that a loop changes by no rule that the analysis could find."""
