@@ -37,7 +37,7 @@ def changes(code: Code, conflict: Conflict, root: ir.Function) -> Iterator[Chang
         )
 
     forms = (ir.Index, ir.Member, ir.Name, *([ir.Call] if work.kernel or code.bare(site.span).endswith("]") else []))
-    is_lvalue = any(isinstance(node, forms) and node.span == site.span for node in code.nodes(root))
+    is_lvalue = any(isinstance(node, forms) and getattr(node, "span", None) == site.span for node in code.nodes(root))
     if is_lvalue and conflict.use is not Use.RELEASE:
         path, start, end = site.span
         watcher = "read" if conflict.use is Use.READ else "written"
