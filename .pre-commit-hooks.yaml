@@ -8,3 +8,14 @@
   require_serial: true
   # A hook that passes is silent otherwise, and notes and gaps in coverage do not fail it.
   verbose: true
+
+- id: launchlint-verify
+  name: launchlint verify
+  description: Compile and run the flagged code on a GPU, and measure it
+  entry: launchlint verify
+  language: python
+  additional_dependencies: [cuda-python]
+  types_or: [cuda, c++, c]
+  require_serial: true
+  verbose: true
+  stages: [manual]

@@ -15,7 +15,6 @@ import subprocess
 import sys
 import tarfile
 import tempfile
-import time
 from collections import Counter
 from contextlib import chdir
 from pathlib import Path
@@ -45,6 +44,7 @@ class Row(NamedTuple):
     name: str
     report: Report
     seconds: float
+    """Of processor time, the workers' included."""
 
 
 def fetch(name: str, home: Path) -> Path:
@@ -69,9 +69,9 @@ def fetch(name: str, home: Path) -> Path:
 
 def measure(folder: Path) -> Row:
     with chdir(folder):
-        start = time.perf_counter()
+        start = sum(os.times()[:4])
         report = launchlint.check(jobs=os.cpu_count())
-    return Row(folder.resolve().name, report, time.perf_counter() - start)
+    return Row(folder.resolve().name, report, sum(os.times()[:4]) - start)
 
 
 def cells(rows: list[Row]) -> list[str]:
@@ -122,7 +122,7 @@ def main() -> int:
         "Warnings",
         "Notes",
         "Failed",
-        "Seconds",
+        "CPU s",
     )
     table = Table("Project", box=None)
     for heading in headings:

@@ -17,7 +17,7 @@ from launchlint.verify import process
 
 BUILD_LIMITS = process.Limits(seconds=600)
 
-_NO_EXTRA = "cuda-python is missing: install it with `pip install 'launchlint[gpu]'`"
+_NO_EXTRA = "cuda-python is missing: install the `gpu` extra, with `pip install '.[gpu]'` in a clone"
 _NO_GPU = "no NVIDIA GPU was found ({}): install the NVIDIA driver, or run this on a machine with a GPU"
 _NO_NVCC = "nvcc was not found: install the CUDA toolkit, and put nvcc on PATH or set CUDA_HOME"
 _ERROR_LINE = re.compile(r"^.*(?:\berror\b|\bfatal\b|undefined reference).*$", re.MULTILINE | re.IGNORECASE)

@@ -134,6 +134,29 @@ def test_a_refuted_finding_does_not_fail_the_run(tmp_path: Path) -> None:
 
 
 @pytest.mark.gpu
+@pytest.mark.nvcc
+def test_a_fault_or_a_hang_costs_one_finding(tmp_path: Path) -> None:
+    kernels = {
+        "fault": "__global__ void k(int* v) { *(volatile int*)8 = *v; }",
+        "hang": "__global__ void k(int* v) { long long t = clock64(); while (clock64() - t < 30000000000) {} *v = 1; }",
+        "sound": "__global__ void k(int* v) { *v += 1; }",
+    }
+    for name, kernel in kernels.items():
+        (tmp_path / f"{name}.cu").write_text(kernel + "\nvoid f(int* v) { k<<<1, 1>>>(v); }")
+    results = {Path(each["path"]).stem: each["verification"] for each in verified(tmp_path, "--timeout", "8")}
+    verdicts = {name: each["verdict"] for name, each in results.items()}
+    assert verdicts == {"fault": "unverifiable", "hang": "unverifiable", "sound": "measured"}, results
+
+
+@pytest.mark.gpu
+@pytest.mark.nvcc
+def test_the_pending_limit_is_raised_for_many_children(tmp_path: Path) -> None:
+    (tmp_path / "a.cu").write_text((CASES / "child-per-thread.cu").read_text().replace("<<<4, 256>>>", "<<<16, 256>>>"))
+    [finding] = [each for each in verified(tmp_path) if each["rule"] == "cdp-per-thread"]
+    assert "past the limit" in finding["message"] and finding["verification"]["verdict"] == "confirmed"
+
+
+@pytest.mark.gpu
 def test_without_nvcc_the_kernels_are_replayed(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(session, "_optional_nvcc", lambda: None)
     (tmp_path / "op.cu").write_text(EXTENSION)
