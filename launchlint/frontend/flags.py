@@ -19,7 +19,9 @@ _TAKES_A_VALUE = {
     "-include": "include", "--pre-include": "include",
     "-Xcompiler": "host", "--compiler-options": "host",
     "-default-stream": "stream", "--default-stream": "stream",
-    "-arch": "target", "--gpu-architecture": "target", "-gencode": "target", "--generate-code": "target",
+    "-arch": "target", "--gpu-architecture": "target", "-gencode": "gencode", "--generate-code": "gencode",
+    "-code": "code", "--gpu-code": "code",
+    "-rdc": "relocatable", "--relocatable-device-code": "relocatable",
 }  # fmt: skip
 
 
@@ -30,6 +32,10 @@ class Flags:
     folders: list[str] = field(default_factory=list)
     includes: list[str] = field(default_factory=list)
     architectures: list[int] = field(default_factory=list)
+    relocatable: bool = False
+    """Whether device code is compiled separately, to be linked later."""
+    link_time_optimised: bool = False
+    uses_gencode: bool = False
 
     @property
     def architecture(self) -> int:
@@ -58,6 +64,8 @@ def _read(arguments: list[str], flags: Flags) -> None:
             if not value:
                 raise UsageError(f"the compiler flag {name} needs a value")
             _apply(_TAKES_A_VALUE[name], value, flags)
+        flags.relocatable |= argument in ("-dc", "--device-c")
+        flags.link_time_optimised |= argument in ("-dlto", "--dlink-time-opt", "-lto", "--lto")
 
 
 def _apply(meaning: str, value: str, flags: Flags) -> None:
@@ -77,8 +85,12 @@ def _apply(meaning: str, value: str, flags: Flags) -> None:
             _read([word for item in items for word in item.split()], flags)
         case "stream" if value == "per-thread":
             flags.macros["CUDA_API_PER_THREAD_DEFAULT_STREAM"] = "1"
-        case "target":
-            flags.architectures += [int(number) * 10 for number in re.findall(r"(?:sm|compute)_(\d+)", value)]
+        case "relocatable":
+            flags.relocatable = value == "true"
+        case "target" | "gencode" | "code":
+            flags.architectures += [int(number) * 10 for number in re.findall(r"(?:sm|compute|lto)_(\d+)", value)]
+            flags.link_time_optimised |= "lto_" in value
+            flags.uses_gencode |= meaning == "gencode"
 
 
 def input_files(arguments: Sequence[str]) -> list[str]:
