@@ -63,8 +63,19 @@ def fetch(name: str, home: Path) -> Path:
                 contents.extractall(Path(scratch, "unpacked"), filter="data")
             next(Path(scratch, "unpacked").iterdir()).rename(folder)
     # This makes it a project of its own, whose headers are not looked for in the others.
-    (folder / ".git").touch()
+    if not (folder / ".git").exists():
+        (folder / ".git").touch()
     return folder
+
+
+def add_locations(parser: argparse.ArgumentParser) -> None:
+    def folder(text: str) -> Path:
+        if not os.path.isdir(text):
+            raise argparse.ArgumentTypeError(f"{text} is not a folder")
+        return Path(text)
+
+    parser.add_argument("folders", nargs="*", type=folder, metavar="FOLDER")
+    parser.add_argument("--home", type=Path, default=HOME, help="where to keep the archives")
 
 
 def measure(folder: Path) -> Row:
@@ -93,14 +104,10 @@ def cells(rows: list[Row]) -> list[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folders", nargs="*", type=Path, metavar="FOLDER")
+    add_locations(parser)
     parser.add_argument("--only", action="append", choices=[*ARCHIVES, "none"], help="of the archives, check only this")
     parser.add_argument("--list", action="store_true", help="print each finding and gap too")
-    parser.add_argument("--home", type=Path, default=HOME, help="where to keep the archives")
     options = parser.parse_args()
-    for folder in options.folders:
-        if not folder.is_dir():
-            parser.error(f"{folder} is not a folder")
 
     rows = []
     for folder in [
