@@ -25,6 +25,7 @@ from launchlint.frontend.load import configurations
 from launchlint.frontend.program import Unit
 from launchlint.project.discovery import CUDA_SUFFIXES, Target
 from launchlint.project.merge import Candidate, Locator
+from launchlint.thresholds import Thresholds
 
 _DEEPEST_RECURSION = 8_000
 _BINARY = re.compile(rb"[\0-\x06]")
@@ -90,4 +91,4 @@ class Linter:
         for unit in configurations(closure, self._flags, tally.sites, models.built_in().knows):
             tally.add(unit)
             facts = analyse(unit, models.built_in(), too_costly)
-            yield unit, facts, [draft for draft in run_checks(facts) if draft.rule in self._selected]
+            yield unit, facts, [draft for draft in run_checks(facts, Thresholds()) if draft.rule in self._selected]

@@ -1,15 +1,17 @@
-"""What calls do whose bodies are out of sight. The rows are data, in `rules/models/`."""
+"""What calls do whose bodies are out of sight. The rows are data, in `rules/models/` and in users' settings."""
 
 from __future__ import annotations
 
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
 from importlib.resources import files
 from typing import Any
+
+from launchlint.errors import UsageError
 
 
 class Memory(StrEnum):
@@ -27,22 +29,33 @@ class Effect(StrEnum):
     PURE = "pure"
     MAY_WAIT = "may-wait"
     EXIT = "exit"
+    ASSERT = "assert"
     INVOKE = "invoke"
     CLOCK = "clock"
+    ELAPSED = "elapsed"
+    LAST_ERROR = "last-error"
     ATOMIC = "atomic"
+    DEPENDENCY_WAIT = "dependency-wait"
     MINIMUM = "minimum"
     MAXIMUM = "maximum"
+    CEILING = "ceiling"
     HOST_ACCESS = "host-access"
+    MESSAGE = "message"
     ALLOCATE = "allocate"
     FREE = "free"
     REGISTER = "register"
     ALIAS = "alias"
     COPY = "copy"
+    COPY_BATCH = "copy-batch"
     SET = "set"
     ENQUEUE = "enqueue"
     CALLBACK = "callback"
     LAUNCH = "launch"
+    CONFIGURE_KERNEL = "configure-kernel"
     CREATE_STREAM = "create-stream"
+    CURRENT_STREAM = "current-stream"
+    BIND_STREAM = "bind-stream"
+    POLICY = "policy"
     CREATE_EVENT = "create-event"
     RECORD = "record"
     WAIT_EVENT = "wait-event"
@@ -52,10 +65,26 @@ class Effect(StrEnum):
     SET_LIMIT = "set-limit"
     BEGIN_CAPTURE = "begin-capture"
     END_CAPTURE = "end-capture"
+    CAPTURE_MODE = "capture-mode"
+    CREATE_GRAPH = "create-graph"
     INSTANTIATE = "instantiate"
     UPDATE_GRAPH = "update-graph"
     LAUNCH_GRAPH = "launch-graph"
     DESTROY_GRAPH = "destroy-graph"
+
+
+class StreamSource(StrEnum):
+    """Where a call finds its stream when no position holds it."""
+
+    LAST = "last"
+    CURRENT = "current"
+
+
+ROLES = frozenset(
+    """to from bytes count direction out pointer ordered flags mode condition event start stream handle policy scratch
+    device limit value graph source into kernel grid grid.x grid.y grid.z block block.x block.y block.z shared
+    parameters attributes attribute-count configuration ...""".split()  # noqa: SIM905
+)
 
 
 @dataclass(frozen=True)
@@ -63,57 +92,155 @@ class Model:
     effect: Effect
     arguments: tuple[str, ...] = ()
     """The role of each argument, by position."""
+    receiver: str = ""
+    """The role of the object that a method is called on."""
+    fields: tuple[tuple[str, str], ...] = ()
+    """Roles that are members of the `configuration` argument, each with its dotted path."""
+    stream: StreamSource | None = None
     memory: Memory = Memory.UNKNOWN
     direction: str = ""
+    returns: str = ""
+    """The class of the result, by which the methods that are called on it find their rows."""
+    blocks: bool = False
+    """Whether the host waits for the work, or for the algorithms that are given this policy."""
     status: bool = False
     """Whether the call returns an error code."""
+    overrides: bool = False
+    """Whether it holds even where the body is in sight, as a user's row does."""
+
+    @property
+    def is_asynchronous(self) -> bool:
+        return self.stream is not None or any(map(self.has, ("stream", "handle", "policy", "into")))
+
+    def has(self, role: str) -> bool:
+        return role in self.arguments or role == self.receiver or any(role == name for name, _ in self.fields)
+
+
+Row = Mapping[str, Any]
+
+
+def _model(row: Row, *, overrides: bool) -> Model:
+    return Model(
+        Effect(row["effect"]),
+        tuple(row.get("arguments", ())),
+        row.get("receiver", ""),
+        tuple(row.get("fields", {}).items()),
+        StreamSource(row["stream"]) if "stream" in row else None,
+        Memory(row.get("memory", Memory.UNKNOWN)),
+        row.get("direction", ""),
+        row.get("returns", ""),
+        row.get("blocks", False),
+        row.get("status", False),
+        overrides,
+    )
 
 
 class Models:
-    def __init__(self, documents: Iterable[dict[str, Any]]) -> None:
-        self._by_name: dict[str, Model | None] = {}
-        patterns: list[str] = []
-        self._patterned: list[Model] = []
-        for document in documents:
-            for row in document["call"]:
-                model = Model(
-                    Effect(row["effect"]),
-                    tuple(row.get("arguments", ())),
-                    Memory(row.get("memory", Memory.UNKNOWN)),
-                    row.get("direction", ""),
-                    row.get("status", document.get("status", False)),
-                )
-                self._by_name.update((name, model) for name in row["names"] if "*" not in name)
-                if globs := [name.replace("*", ".*") for name in row["names"] if "*" in name]:
-                    patterns.append(f"({'|'.join(globs)})")
-                    self._patterned.append(model)
-        self._patterns = re.compile("|".join(patterns))
-        self._exact = dict(self._by_name)
+    def __init__(self, rows: Iterable[Row], users_rows: Iterable[Row] = ()) -> None:
+        self._tables = [_Table(users_rows, overrides=True), _Table(rows, overrides=False)]
+        self._found: dict[str, Model | None] = {}
 
     def find(self, name: str) -> Model | None:
-        """The row for a qualified name. An exact name beats a pattern, and an earlier pattern a later one."""
-        if name not in self._by_name:
-            model = self._exact.get(name.removeprefix("std::"))
-            if model is None and (match := self._patterns.fullmatch(name)) and match.lastindex:
-                model = self._patterned[match.lastindex - 1]
-            self._by_name[name] = model
-        return self._by_name[name]
+        """The row for a qualified name. A user's row beats ours."""
+        if name not in self._found:
+            self._found[name] = next(filter(None, (table.find(name) for table in self._tables)), None)
+        return self._found[name]
 
     def knows(self, name: str) -> bool:
         return self.find(name) is not None
+
+    def overrides(self, name: str) -> bool:
+        return (model := self.find(name)) is not None and model.overrides
 
     def queues_work(self, name: str) -> bool:
         """Whether a finding can start at this call, so that losing it is a gap in coverage."""
         model = self.find(name)
         return model is not None and (
             model.effect in (Effect.LAUNCH, Effect.INSTANTIATE)
-            or (model.effect is Effect.COPY and "stream" in model.arguments)
+            or (model.effect is Effect.COPY and model.is_asynchronous)
         )
+
+
+class _Table:
+    """An exact name beats a pattern, and an earlier pattern a later one."""
+
+    def __init__(self, rows: Iterable[Row], *, overrides: bool) -> None:
+        self._exact: dict[str, Model] = {}
+        self._patterns: list[tuple[str, str, Model]] = []
+        for row in rows:
+            model = _model(row, overrides=overrides)
+            for name in row["names"]:
+                if "*" in name:
+                    self._patterns.append((max(name.split("*"), key=len), name, model))
+                else:
+                    self._exact[name] = model
+
+    def find(self, name: str) -> Model | None:
+        # Looking for a pattern's longest literal part first spares compiling nearly all of them.
+        matching = (
+            model
+            for literal, pattern, model in self._patterns
+            if literal in name and re.fullmatch(".*".join(map(re.escape, pattern.split("*"))), name)
+        )
+        return self._exact.get(name) or self._exact.get(name.removeprefix("std::")) or next(matching, None)
+
+
+@cache
+def built_in_rows() -> tuple[Row, ...]:
+    pages = sorted(
+        (page for page in files("launchlint.rules.models").iterdir() if page.name.endswith(".toml")), key=str
+    )
+    documents = (tomllib.loads(page.read_text("utf-8")) for page in pages)
+    return tuple({"status": each.get("status", False), **row} for each in documents for row in each["call"])
 
 
 @cache
 def built_in() -> Models:
-    pages = sorted(
-        (page for page in files("launchlint.rules.models").iterdir() if page.name.endswith(".toml")), key=str
-    )
-    return Models(tomllib.loads(page.read_text("utf-8")) for page in pages)
+    return Models(built_in_rows())
+
+
+def with_rows(rows: Iterable[Row]) -> Models:
+    """Our models and a user's. Raises `UsageError` for a malformed row."""
+    listed = list(rows)
+    for row in listed:
+        validate(row)
+    return Models(built_in_rows(), listed) if listed else built_in()
+
+
+_KEYS: Mapping[str, tuple[type, Collection[str] | None]] = {
+    "names": (list, None),
+    "effect": (str, list(Effect)),
+    "arguments": (list, ROLES | {""}),
+    "receiver": (str, ROLES),
+    "fields": (dict, ROLES),
+    "stream": (str, list(StreamSource)),
+    "memory": (str, list(Memory)),
+    "direction": (str, ("upload", "download", "device")),
+    "returns": (str, None),
+    "blocks": (bool, None),
+    "status": (bool, None),
+}
+_TOML_NAMES = {list: "a list of strings", str: "a string", dict: "a table of strings", bool: "true or false"}
+
+
+def validate(row: object) -> None:
+    if not isinstance(row, Mapping) or not row.get("names") or "effect" not in row:
+        raise UsageError("a model needs `names` and `effect`")
+    where = f"the model of {row['names']}"
+    for key, value in row.items():
+        _one_of(key, _KEYS, f"{where} has the unknown key")
+        type, allowed = _KEYS[key]
+        words = list(value) if isinstance(value, list | dict) else [] if type is bool else [value]
+        strings = [*words, *(value.values() if isinstance(value, dict) else ())]
+        if not isinstance(value, type) or not all(isinstance(each, str) for each in strings):
+            raise UsageError(f"in {where}, `{key}` must be {_TOML_NAMES[type]}")
+        for word in words if allowed else ():
+            _one_of(word, allowed or (), f"in {where}, `{key}` cannot be")
+
+
+def _one_of(word: str, allowed: Collection[str], complaint: str) -> None:
+    if word not in allowed:
+        from difflib import get_close_matches
+
+        close = get_close_matches(word, sorted(allowed), 1)
+        raise UsageError(f"{complaint} `{word}`" + (f"; did you mean `{close[0]}`?" if close else ""))

@@ -137,7 +137,7 @@ class Calls:
         closure: Closure | None = None,
     ) -> Operand:
         m = self._m
-        if function.body is None:
+        if function.body is None or m.models.overrides(function.name):
             return m.outside.call(function.name, arguments, span, receiver, function)
         if function in self.running or len(self.running) > _DEEPEST:
             if function not in self.running and m.summaries.of(function).cuda:

@@ -62,7 +62,7 @@ class Summaries:
         return summary
 
     def _scan(self, code: ir.Function | ir.Stmt, summary: Summary) -> None:
-        if isinstance(code, ir.Function) and code.body is None:
+        if isinstance(code, ir.Function) and (code.body is None or self._models.overrides(code.name)):
             summary.include(self._outside(code.name))
             return
         for node in ir.walk(code):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from launchlint.analysis.facts import Facts
 from launchlint.checks import children, graphs, ordering, size
 from launchlint.checks.draft import Draft
+from launchlint.thresholds import Thresholds
 
 _CHECKS = (
     ordering.stale_launch_config,
@@ -16,11 +17,15 @@ _CHECKS = (
     size.one_thread_blocks,
     children.cdp_per_thread,
     children.cdp_control_chain,
-    graphs.graph_candidate,
     graphs.graph_not_reused,
 )
 
 
-def run_checks(facts: Facts) -> Iterator[Draft]:
+_CHECKS_WITH_THRESHOLDS = (graphs.graph_candidate,)
+
+
+def run_checks(facts: Facts, thresholds: Thresholds) -> Iterator[Draft]:
     for check in _CHECKS:
         yield from check(facts)
+    for tuned in _CHECKS_WITH_THRESHOLDS:
+        yield from tuned(facts, thresholds)

@@ -7,11 +7,8 @@ from collections.abc import Iterator
 from launchlint.analysis.facts import Event, Facts, Graph, Launch, Loop
 from launchlint.checks.draft import Draft, Label, as_called, kernel_name
 from launchlint.findings import Severity
+from launchlint.thresholds import Thresholds
 
-_ENOUGH_TURNS = 10
-_MANY_LAUNCHES = 100
-_SMALL_GRID = 132 * 2048
-"""Threads. An H100 holds this many at once, so a grid no larger runs as one wave."""
 _LAUNCHES_THAT_REPAY = 3
 _MOST_LAUNCHES_SHOWN = 4
 
@@ -20,12 +17,12 @@ _NOT_EACH_TURN = {Event.NEEDS_RESULT, Event.ALLOCATION, Event.BLOCKING_CALL}
 _TIMING = {Event.CLOCK, Event.RECORD}
 
 
-def _could_be_captured(loop: Loop) -> bool:
+def _could_be_captured(loop: Loop, thresholds: Thresholds) -> bool:
     is_timing = Event.SECOND_LAUNCH not in loop.sometimes and (loop.timed or _TIMING & loop.sometimes)
     times_each_turn = Event.CLOCK in loop.always and Event.WAIT in loop.always
     return (
         loop.repeats
-        and (not loop.is_short if loop.turns is None else loop.turns >= _ENOUGH_TURNS)
+        and (not loop.is_short if loop.turns is None else loop.turns >= thresholds.graph_turns)
         and loop.launches_again
         and not any(launch.captured or launch.stale for launch in loop.launches)
         and not (loop.shapes_vary or loop.streams_vary or is_timing or times_each_turn)
@@ -33,8 +30,8 @@ def _could_be_captured(loop: Loop) -> bool:
     )
 
 
-def _is_small(launch: Launch) -> bool:
-    return 0 < (launch.blocks or 0) * (launch.threads_per_block or 0) <= _SMALL_GRID
+def _is_small(launch: Launch, thresholds: Thresholds) -> bool:
+    return 0 < (launch.blocks or 0) * (launch.threads_per_block or 0) <= thresholds.graph_grid_threads
 
 
 def _count(loop: Loop) -> int | None:
@@ -50,13 +47,16 @@ def _count(loop: Loop) -> int | None:
     return total
 
 
-def graph_candidate(facts: Facts) -> Iterator[Draft]:
-    candidates = [loop for loop in as_called(facts.loops, lambda each: each.site) if _could_be_captured(loop)]
+def graph_candidate(facts: Facts, thresholds: Thresholds) -> Iterator[Draft]:
+    candidates = [
+        loop for loop in as_called(facts.loops, lambda each: each.site) if _could_be_captured(loop, thresholds)
+    ]
     for loop in candidates:
         if any(outer in candidates for outer in loop.outer):
             continue
         depth, count = len(loop.site.calls), _count(loop)
-        is_worth_it = all(map(_is_small, loop.launches)) and count is not None and count >= _MANY_LAUNCHES
+        are_small = all(_is_small(launch, thresholds) for launch in loop.launches)
+        is_worth_it = are_small and count is not None and count >= thresholds.graph_launches
         trace = [Label(loop.site.span, "the shapes and the stream are the same on every turn")]
         trace += [Label(inner.site.span, "so are they here") for inner in candidates if loop in inner.outer]
         spans = {launch.site.at_depth(depth): launch for launch in reversed(loop.launches)}
