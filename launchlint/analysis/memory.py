@@ -228,13 +228,13 @@ class MemoryAccess:
         if outlives or reference.place.offset != terms.ZERO:
             m.graphs.escape(value)
         if isinstance(value, Pointer):
-            self._learn_kind(reference.origin, value.place.base)
+            self._learn_kind(reference.origin, value.place)
             if self.destroying and outlives and reference.place.base is not self.destroying.base:
                 self.access(Use.RELEASE, value.place, None, reference.span)
 
-    def _learn_kind(self, origin: Hashable, base: Atom) -> None:
+    def _learn_kind(self, origin: Hashable, place: Place) -> None:
         # Only the code that allocates says what a field holds. A view that is handed a pointer does not.
-        allocation, calls = allocation_of(base), self._m.frame.calls
+        allocation, calls = self.allocation(place), self._m.frame.calls
         if (
             origin
             and allocation

@@ -85,7 +85,9 @@ def stale_reads(facts: Facts) -> Iterator[Draft]:
     def identity(conflict: Conflict) -> tuple[Span, Span]:
         return conflict.site.at_depth(_depth(conflict)), conflict.pending.work.site.at_depth(_depth(conflict))
 
-    sizing = {identity(conflict) for launch in facts.launches for conflict in launch.stale}
+    # A value remembers one of the writes that its read races with.
+    sizing_reads = {conflict.site for launch in facts.launches for conflict in launch.stale}
+    sizing = {identity(each) for each in facts.conflicts if each.site in sizing_reads}
     reads = [each for each in facts.conflicts if each.use is Use.READ and identity(each) not in sizing]
     # A caller may show that a function's buffer is pageable, which the function alone does not.
     pageable = {identity(each) for each in reads if each.pending.work.memory is Memory.PAGEABLE}

@@ -1,0 +1,122 @@
+"""Random programs of streams, events, copies, kernels and host accesses, as data."""
+
+import os
+import random
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import NamedTuple
+
+SEEDS = range(int(os.environ.get("LAUNCHLINT_SEEDS", 2)))
+
+DEFAULT, LEGACY, PER_THREAD = "0", "cudaStreamLegacy", "cudaStreamPerThread"
+BLOCKING = ("blocking1", "blocking2")
+NON_BLOCKING = ("apart1", "apart2")
+EVENTS = ("event1", "event2")
+FLAGS = ("flag1", "flag2")
+
+PINNED = ("pinned", "mapped", "registered")
+MANAGED = ("managed",)
+PAGEABLE = ("heap", "stack")
+DEVICE = ("device1", "device2")
+HALF = 64
+"""Each buffer holds twice this many ints."""
+
+
+class Op(Enum):
+    COPY_ASYNC = auto()
+    COPY = auto()
+    FILL_ASYNC = auto()
+    FILL = auto()
+    KERNEL = auto()
+    SIZED_KERNEL = auto()
+    """A launch whose grid the host reads from `source`."""
+    READ = auto()
+    WRITE = auto()
+    RECORD = auto()
+    WAIT_EVENT = auto()
+    SYNC_STREAM = auto()
+    SYNC_EVENT = auto()
+    SYNC_DEVICE = auto()
+    POLL_STREAM = auto()
+    POLL_EVENT = auto()
+    QUERY_ONCE = auto()
+
+
+WEIGHTS = {Op.COPY_ASYNC: 14, Op.KERNEL: 8, Op.READ: 8, Op.WRITE: 4, Op.RECORD: 7, Op.WAIT_EVENT: 6, Op.COPY: 2}
+WEIGHTS |= {Op.SYNC_STREAM: 6, Op.SYNC_EVENT: 4}
+
+
+class Part(NamedTuple):
+    buffer: str
+    start: int
+    count: int
+
+
+@dataclass(frozen=True)
+class Step:
+    op: Op
+    stream: str = DEFAULT
+    event: str = EVENTS[0]
+    target: Part | None = None
+    source: Part | None = None
+    guard: tuple[str, bool] | None = None
+    """The step is taken only if this flag has this value."""
+    spelling: int = 0
+    """Chooses among ways to write the step that mean the same."""
+
+
+@dataclass(frozen=True)
+class Program:
+    steps: tuple[Step, ...]
+    turns: int = 1
+
+    def simpler(self):
+        for i, step in enumerate(self.steps):
+            yield replace(self, steps=self.steps[:i] + self.steps[i + 1 :])
+            for plain in {replace(step, guard=None), replace(step, spelling=0)} - {step}:
+                yield replace(self, steps=(*self.steps[:i], plain, *self.steps[i + 1 :]))
+        if self.turns > 1:
+            yield replace(self, turns=self.turns - 1)
+
+
+def generate(chance: random.Random) -> Program:
+    """Each program keeps to a few streams and buffers, so that its steps meet."""
+    streams = chance.sample([DEFAULT, DEFAULT, LEGACY, PER_THREAD, *BLOCKING, *NON_BLOCKING], chance.randint(2, 3))
+    host = [chance.choice(PINNED), chance.choice(PINNED + MANAGED + PAGEABLE * 2)]
+    copied = [each for each in host if each not in MANAGED]
+    for_kernels = [*DEVICE, *(each for each in host if each in ("pinned", "mapped", *MANAGED))]
+    guards = chance.choice([0, 0, 0.3])
+
+    def step(op):
+        count = chance.choice([HALF, HALF, 2 * HALF])
+
+        def part(buffers, count=count):
+            return Part(chance.choice(buffers), chance.choice([0, HALF]) if count <= HALF else 0, count)
+
+        target = source = None
+        match op:
+            case Op.COPY | Op.COPY_ASYNC:
+                ends = [(copied, DEVICE)] * 3 + [(DEVICE, copied)] * 2 + [(DEVICE[:1], DEVICE[1:])]
+                target, source = map(part, chance.choice(ends))
+            case Op.FILL | Op.FILL_ASYNC:
+                target = part(DEVICE)
+            case Op.KERNEL:
+                target, source = part(for_kernels), chance.choice([None, part(for_kernels)])
+            case Op.READ | Op.SIZED_KERNEL:
+                source = part(host, chance.choice([1, count]) if op is Op.READ else 1)
+            case Op.WRITE:
+                target = part(host, chance.choice([1, count]))
+        stream = DEFAULT if op in (Op.COPY, Op.FILL) else chance.choice(streams)
+        guard = (chance.choice(FLAGS), chance.random() < 0.7) if chance.random() < guards else None
+        return Step(op, stream, chance.choice(EVENTS), target, source, guard, chance.randrange(6))
+
+    middle = chance.choices(list(Op), [WEIGHTS.get(op, 1) for op in Op], k=chance.randint(2, 10))
+    ops = [chance.choice([Op.COPY_ASYNC, Op.COPY_ASYNC, Op.KERNEL]), *middle, Op.READ]
+    return Program(tuple(map(step, ops)), chance.choice([1, 1, 1, 2, 3]))
+
+
+def shrink(program, failing):
+    """A smallest program that still fails. `failing` filters a whole list, since each parse costs."""
+    while smaller := failing(list(program.simpler())):
+        program = smaller[0]
+    return program
