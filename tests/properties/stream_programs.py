@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
-SEEDS = range(int(os.environ.get("LAUNCHLINT_SEEDS", 2)))
+SEEDS = range(int(os.environ.get("LAUNCHLINT_SEEDS", 1)))
+"""Set it to some hundreds for a long run."""
 
 DEFAULT, LEGACY, PER_THREAD = "0", "cudaStreamLegacy", "cudaStreamPerThread"
 BLOCKING = ("blocking1", "blocking2")

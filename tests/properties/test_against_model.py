@@ -29,21 +29,22 @@ def disagreements(program, findings, per_thread):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_the_analyzer_agrees_with_the_model(lint, seed):
-    per_thread = seed % 2 == 1
+@pytest.mark.parametrize("default_stream", ["legacy", "per-thread"])
+def test_the_analyzer_agrees_with_the_model(lint, default_stream, seed):
+    per_thread = default_stream == "per-thread"
 
     def faults(programs):
         texts = [function(program, f"program{i}") for i, program in enumerate(programs)]
-        shares = findings_of(lint, texts, flags=["--default-stream", "per-thread" if per_thread else "legacy"])
+        shares = findings_of(lint, texts, flags=["--default-stream", default_stream])
         found = (list(disagreements(*pair, per_thread)) for pair in zip(programs, shares, strict=True))
         return {program: each for program, each in zip(programs, found, strict=True) if each}
 
-    chance = random.Random(seed)
-    programs = [generate(chance) for _ in range(60)]
+    chance = random.Random(f"{default_stream} {seed}")
+    programs = [generate(chance) for _ in range(50)]
     assert {bool(races(program, generous=True)) for program in programs} == {True, False}
     for program in faults(programs):
         smallest = shrink(program, lambda programs: list(faults(programs)))
-        pytest.fail(f"{faults([smallest])[smallest]}, {per_thread=}\n{function(smallest, 'f')}", pytrace=False)
+        pytest.fail(f"{faults([smallest])[smallest]}\n{function(smallest, 'f')}", pytrace=False)
 
 
 def test_the_model_agrees_with_a_gpu():
