@@ -111,14 +111,19 @@ def _inside(distance: Term, size: Term | None, knowledge: Knowledge) -> bool:
     if least_room >= 0:  # As in `items[count - 1]`.
         return nearest >= 0 or _grows(distance)
     if not distance.parts or nearest == farthest:
-        return nearest >= 0 and _grows(size) and not size.leaves() & distance.leaves()
+        return nearest >= 0 and _grows(size) and not _are_related(size, distance)
     # An index that has nothing to do with the size: it strides over items, not over ranges as large as this one.
     return (
         _grows(distance)
-        and not size.leaves() & distance.leaves()
+        and not _are_related(size, distance)
         and all(len(_counts(monomial)) == 1 for monomial, _ in distance.parts)
         and (_is_counted(size) or all(factor < _scale(size) for _, factor in distance.parts))
     )
+
+
+def _are_related(a: Term, b: Term) -> bool:
+    """Whether they share an unknown. A template's argument is one, though it has no leaves."""
+    return bool(a.leaves() & b.leaves()) or not set(a.atoms()).isdisjoint(_counts(list(b.atoms())))
 
 
 def _grows(term: Term) -> bool:
