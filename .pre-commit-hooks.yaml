@@ -1,7 +1,7 @@
 - id: launchlint
   name: launchlint
   description: Find the silent hazards in CUDA launches, with no GPU, toolkit or build
-  entry: launchlint check
+  entry: launchlint check --force-exclude
   language: python
   types_or: [cuda, c++, c]
   # One process sees every file, so that a header's finding is reported once. It runs its own workers.
@@ -12,7 +12,7 @@
 - id: launchlint-verify
   name: launchlint verify
   description: Compile and run the flagged code on a GPU, and measure it
-  entry: launchlint verify
+  entry: launchlint verify --force-exclude
   language: python
   additional_dependencies: [cuda-python]
   types_or: [cuda, c++, c]

@@ -81,7 +81,7 @@ def add_locations(parser: argparse.ArgumentParser) -> None:
 def measure(folder: Path) -> Row:
     with chdir(folder):
         start = sum(os.times()[:4])
-        report = launchlint.check(jobs=os.cpu_count())
+        report = launchlint.check(check_vendored=True, isolated=True, jobs=os.cpu_count())
     return Row(folder.resolve().name, report, sum(os.times()[:4]) - start)
 
 

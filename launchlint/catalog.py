@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-from launchlint.errors import UsageError
+from launchlint.errors import UsageError, suggestion
 
 ALL = "ALL"
 
@@ -38,17 +38,14 @@ def list_rules() -> tuple[Rule, ...]:
 def rule(name: str) -> Rule:
     by_name = {each.name: each for each in list_rules()}
     if name not in by_name:
-        from difflib import get_close_matches
-
-        close = get_close_matches(name, [*by_name, ALL], n=1)
-        advice = f"did you mean {close[0]!r}?" if close else "`launchlint explain` lists the rules"
+        advice = suggestion(name, [*by_name, ALL], "`launchlint explain` lists the rules")
         raise UsageError(f"unknown rule {name!r}; {advice}")
     return by_name[name]
 
 
-def selection(select: Iterable[str] | None, ignore: Iterable[str]) -> frozenset[str]:
-    def expand(names: Iterable[str]) -> set[str]:
-        return {each.name for name in names for each in (list_rules() if name == ALL else [rule(name)])}
+def expand(names: Iterable[str]) -> frozenset[str]:
+    return frozenset(each.name for name in names for each in (list_rules() if name == ALL else [rule(name)]))
 
-    chosen = {each.name for each in list_rules() if each.default} if select is None else expand(select)
-    return frozenset(chosen - expand(ignore))
+
+def defaults() -> frozenset[str]:
+    return frozenset(each.name for each in list_rules() if each.default)

@@ -1,5 +1,19 @@
 """The one exception that callers are meant to catch."""
 
+from collections.abc import Iterable
+
 
 class UsageError(Exception):
     """The request or its input is at fault. The message is one line and names the cause."""
+
+
+def suggestion(word: str, choices: Iterable[str], otherwise: str) -> str:
+    from difflib import get_close_matches
+
+    close = get_close_matches(word, list(choices), n=1)
+    return f"did you mean {close[0]!r}?" if close else otherwise
+
+
+def cause(error: Exception) -> str:
+    """What went wrong with a file that the message names already."""
+    return (error.strerror if isinstance(error, OSError) else None) or str(error)

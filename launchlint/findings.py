@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 
 
@@ -42,6 +42,10 @@ class Finding:
     help: str
     trace: tuple[Step, ...]
     """From cause to effect. One of the steps is at the finding's own place."""
+    function: str = field(default="", kw_only=True)
+    """The function that it is in, or the class for a method that is defined inside its class."""
+    code: str = field(default="", kw_only=True)
+    """The code that it marks, without comments and spacing."""
 
 
 @dataclass(frozen=True, order=True)
@@ -80,3 +84,13 @@ class Report:
     failures: tuple[Failure, ...] = ()
     suppressed: int = 0
     """How many findings `NOLINT` comments silenced."""
+    baselined: int = 0
+    """How many findings the baseline holds."""
+    stale_baseline_entries: int = 0
+    """How many of the baseline's findings are gone from the code."""
+    preexisting: int = 0
+    """How many more findings the revision that was compared with has too."""
+    vendored: tuple[str, ...] = ()
+    """The folders of other people's code that were skipped."""
+    compile_commands: tuple[str, ...] = ()
+    """The compilation databases that gave flags."""

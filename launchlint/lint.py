@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-import codecs
-import os
-import re
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
-from pathlib import Path
 
 from launchlint import models
 from launchlint.analysis.facts import Facts
@@ -16,79 +11,83 @@ from launchlint.analysis.roots import analyse
 from launchlint.checks import run_checks
 from launchlint.checks.draft import Draft
 from launchlint.errors import UsageError
-from launchlint.findings import Coverage, Gap
+from launchlint.findings import Coverage, Gap, Severity
 from launchlint.frontend.coverage import Tally
-from launchlint.frontend.flags import Flags
-from launchlint.frontend.headers import Closure, Headers
-from launchlint.frontend.lexer import Source, uses_cuda
+from launchlint.frontend.headers import Closure
 from launchlint.frontend.load import configurations
 from launchlint.frontend.program import Unit
-from launchlint.project.discovery import CUDA_SUFFIXES, Target
-from launchlint.project.merge import Candidate, Locator
-from launchlint.thresholds import Thresholds
+from launchlint.project.locator import Locator
+from launchlint.project.reading import Reader
+from launchlint.project.suppression import UNUSED
+from launchlint.project.tasks import Candidate, Inputs, Outcome, Place, Task
 
 _DEEPEST_RECURSION = 8_000
-_BINARY = re.compile(rb"[\0-\x06]")
-
-
-@dataclass
-class Outcome:
-    candidates: list[Candidate] = field(default_factory=list)
-    coverage: Coverage = field(default_factory=Coverage)
-    indirect: set[tuple[str, int]] = field(default_factory=set)
 
 
 class Linter:
     """Checks files one after another, and reads the headers that they share once."""
 
-    def __init__(self, flags: Flags, selected: frozenset[str]) -> None:
-        self._flags = flags
-        self._selected = selected
-        self._headers = Headers()
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._models: dict[str, models.Models] = {}
 
-    def __call__(self, target: Target) -> Outcome:
-        closure = self.open(target)
+    def __call__(self, task: Task) -> Outcome:
+        closure = self.open(task)
         if closure is None:
-            return Outcome()
-        tally = Tally(closure.main, models.built_in().queues_work)
+            return Outcome((), Coverage(), (), (), (), Inputs(), "")
+        tally = self.tally(closure, task)
         locator = Locator(closure.sources)
-        outcome = Outcome()
+        comments = list(locator.about_comments(task.path)) if UNUSED in task.rules else []
+        candidates: list[Candidate] = []
+        indirect: set[Place] = set()
+        needed: set[Place] = set()
+        compiled: set[int] = set()
         gaps: set[Gap] = set()
-        for unit, facts, drafts in self.analyse(closure, tally):
-            outcome.candidates += map(locator.candidate, drafts)
+        for unit, facts, drafts in self.analyse(closure, task, tally):
+            candidates += (locator.candidate(draft) for draft in drafts if draft.rule in task.rules)
+            # A comment for a rule that is not selected is still of use to the runs that select it.
+            needed.update(place for draft in drafts for place in locator.silencers(draft))
+            compiled.update(each.span.start for each in comments if unit.is_active(each.span.start))
             for launch in facts.launches:
                 if launch.function and unit.is_defined(launch.function.key):
                     tally.kernel_found(launch.written.span)
-            outcome.indirect.update(each.site.span[:2] for each in facts.launches if each.indirect)
+            indirect.update(each.site.span[:2] for each in facts.launches if each.indirect)
             gaps.update(Gap(*locator.position(span.path, span.start)[:2], why) for span, why in facts.cut_short.items())
         gaps_in_file = [
-            Gap(*locator.position(target.path, offset)[:2], why, is_launch) for offset, why, is_launch in tally.gaps()
+            Gap(*locator.position(task.path, offset)[:2], why, is_launch) for offset, why, is_launch in tally.gaps()
         ]
         counts = len(tally.launches), len(tally.analysed), len(tally.with_kernel)
-        outcome.coverage = Coverage(1, *counts, gaps=(*gaps, *gaps_in_file))
-        return outcome
+        coverage = Coverage(1, *counts, gaps=(*gaps, *gaps_in_file))
+        candidates += (locator.candidate(each) for each in comments if each.severity is Severity.WARNING)
+        # Where code was not analysed, a comment may be for a finding that went unseen.
+        judged = [it for it in comments if it.severity is Severity.NOTE and it.span.start in compiled]
+        spare = () if coverage.gaps else tuple(map(locator.candidate, judged))
+        inputs = Inputs()
+        digest = self._reader.digest(closure, task, inputs)
+        return Outcome(tuple(candidates), coverage, tuple(indirect), spare, tuple(needed), inputs, digest)
 
-    def open(self, target: Target) -> Closure | None:
+    def open(self, task: Task) -> Closure | None:
         """Read a file and find its headers. None for C++ that has nothing to do with CUDA."""
-        text = Path(target.path).read_bytes()
-        is_cuda = os.path.splitext(target.path)[1].lower() in CUDA_SUFFIXES
-        if _BINARY.search(text) and (is_cuda or target.named):
-            is_wide = text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            raise UsageError(
-                "it is UTF-16 text; save it as UTF-8" if is_wide else "it is a binary file, not source code"
-            )
-        if not is_cuda and not uses_cuda(text):
-            return None
-        source = Source(target.path, text)
-        if not is_cuda and not uses_cuda(source.code):
-            return None
-        return self._headers.closure(source, target.root, self._flags.folders, self._flags.includes)
+        source = self._reader.source(task.path, task.named)
+        return self._reader.closure(source, task) if source else None
 
-    def analyse(self, closure: Closure, tally: Tally) -> Iterator[tuple[Unit, Facts, list[Draft]]]:
+    def _models_of(self, task: Task) -> models.Models:
+        if (key := repr(task.rows)) not in self._models:
+            self._models[key] = models.with_rows(task.rows)
+        return self._models[key]
+
+    def tally(self, closure: Closure, task: Task) -> Tally:
+        return Tally(closure.main, self._models_of(task).queues_work)
+
+    def analyse(self, closure: Closure, task: Task, tally: Tally) -> Iterator[tuple[Unit, Facts, list[Draft]]]:
+        """Yield each configuration with the drafts of every rule, selected or not."""
         # Long chains of `else if` or `<<` nest deeply. Python's own calls use no C stack, so this is safe.
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_RECURSION))
+        known = self._models_of(task)
         too_costly: set[str] = set()
-        for unit in configurations(closure, self._flags, tally.sites, models.built_in().knows):
+        for unit in configurations(closure, task.flags, tally.sites, known.knows):
+            if any(error.message.startswith("bracket nesting level") for error in unit.parse.errors):
+                raise UsageError("its brackets nest deeper than the limit of 256")
             tally.add(unit)
-            facts = analyse(unit, models.built_in(), too_costly)
-            yield unit, facts, [draft for draft in run_checks(facts, Thresholds()) if draft.rule in self._selected]
+            facts = analyse(unit, known, too_costly)
+            yield unit, facts, list(run_checks(facts, task.thresholds))

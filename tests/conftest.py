@@ -8,6 +8,14 @@ import pytest
 import launchlint
 
 
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    """Where the command keeps its cache. It is empty for each test."""
+    folder = tmp_path_factory.getbasetemp() / "caches" / os.urandom(8).hex()
+    monkeypatch.setenv("LAUNCHLINT_CACHE_DIR", str(folder))
+    return folder
+
+
 @pytest.fixture
 def project(tmp_path, monkeypatch):
     """An empty working directory, and a function that writes a file into it."""
@@ -34,9 +42,10 @@ def lint(project):
 
 @pytest.fixture
 def command():
-    def run(*arguments, **environment):
+    def run(*arguments, input=None, **environment):
         return subprocess.run(
             [sys.executable, "-m", "launchlint", *map(str, arguments)],
+            input=input,
             capture_output=True,
             encoding="utf-8",
             env={**os.environ, "PYTHONIOENCODING": "utf-8", **environment},

@@ -37,7 +37,7 @@ def test_layers(part, forbidden):
 
 def test_check_loads_neither_the_verifier_nor_cuda(project):
     project("a.cu", "__global__ void k() {}\nvoid f() { k<<<1, 1>>>(); }\n")
-    script = "import sys, launchlint.cli as c; c.main(['check']); c.check(); print(*sys.modules, file=sys.stderr)"
+    script = "import sys, launchlint.cli; launchlint.cli.main(['check']); print(*sys.modules, file=sys.stderr)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr.split()
     assert "launchlint.analysis.machine" in loaded
     assert not [name for name in loaded if name.startswith(("launchlint.verify", "cuda"))]

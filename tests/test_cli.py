@@ -128,11 +128,12 @@ def test_explain(command):
 
 def test_a_progress_bar_shows_on_a_terminal_and_stays_out_of_the_report(project):
     project("a.cu", NOTE)
+    project("b.cu", NOTE)
     screen, terminal = pty.openpty()
     command = [sys.executable, "-m", "launchlint", "check", "--format", "json"]
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=terminal, env={**os.environ, "TERM": "xterm"})
     assert b"Checking" in os.read(screen, 65536)
-    assert json.loads(done.stdout)["coverage"]["files"] == 1
+    assert json.loads(done.stdout)["coverage"]["files"] == 2
     os.close(screen)
     os.close(terminal)
 

@@ -94,7 +94,7 @@ def test_callers_that_each_forget_to_wait_each_get_a_finding(lint):
     ],
 )
 def test_nolint(lint, code, silenced):
-    report = lint(f"{KERNEL}void f(int* p) {{\n{code}\n}}\n")
+    report = lint(f"{KERNEL}void f(int* p) {{\n{code}\n}}\n", select=["tiny-launch"])
     assert (len(report.findings), report.suppressed) == ((0, 1) if silenced else (1, 0))
 
 

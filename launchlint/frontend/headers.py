@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
@@ -50,8 +50,10 @@ def _is_worth_entering(header: Source, main: Source) -> bool:
 class Headers:
     """Reads each header once, and lists each project's files once and only if it must."""
 
-    def __init__(self) -> None:
-        self._sources: dict[str, Source | None] = {}
+    def __init__(self, overlay: Mapping[str, bytes | None] | None = None) -> None:
+        """`overlay` stands in for what is on the disk, with None for no file."""
+        self._overlay = overlay or {}
+        self._sources = {path: None if text is None else Source(path, text) for path, text in self._overlay.items()}
         self._listings: dict[str, dict[str, list[str]]] = {}
 
     def closure(self, main: Source, root: str, folders: Sequence[str], forced: Sequence[str]) -> Closure:
@@ -87,7 +89,7 @@ class Headers:
         matches = [path for path in self._listing(root).get(os.path.basename(name), ()) if path.endswith(tail)]
         if not matches:
             return None
-        nearest = max(matches, key=lambda path: (len(os.path.commonpath([path, beside])), -len(path)))
+        nearest = max(sorted(matches), key=lambda path: (len(os.path.commonpath([path, beside])), -len(path)))
         closure.folders.append(nearest[: -len(tail)] or os.sep)
         return self._read(nearest)
 
@@ -106,4 +108,8 @@ class Headers:
                 folders[:] = sorted(name for name in folders if name[0] != "." and name not in _NEVER_SEARCHED)
                 for name in names:
                     listing.setdefault(name, []).append(os.path.join(folder, name))
+            for path, text in self._overlay.items():
+                name = os.path.basename(path)
+                others = [each for each in listing.get(name, ()) if each != path]
+                listing[name] = others if text is None else [*others, path]
         return self._listings[root]

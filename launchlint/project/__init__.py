@@ -1,1 +1,1 @@
-"""Files, comments and workers. Nothing here knows what CUDA means."""
+"""Files, settings, comments, baselines, the cache and workers. Nothing here knows what CUDA means."""

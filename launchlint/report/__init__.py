@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from importlib import import_module
 from typing import TextIO
 
 from launchlint.findings import Report
 
-FORMATS = ("text", "concise", "json")
+FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab", "junit")
+WITH_STATISTICS = ("text", "concise", "json")
 
 
-def write(format: str, report: Report, stream: TextIO) -> None:
-    import_module(f"{__name__}.{format}").write(report, stream)
+def write(format: str, report: Report, stream: TextIO, unsaved: Mapping[str, bytes]) -> None:
+    """`unsaved` is source text that is not on the disk, which only `text` quotes."""
+    import_module(f"{__name__}.{format}").write(report, stream, *([unsaved] if format == "text" else []))

@@ -7,8 +7,9 @@ from collections import Counter
 
 from launchlint.findings import Report, Severity
 
-# Control characters, those that reorder text, and the stand-ins for a file name's undecodable bytes.
-_UNSAFE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+# Control characters, those that reorder text or that XML forbids, and the stand-ins for undecodable bytes.
+_UNSAFE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+_MOST_NAMES = 3
 
 
 def printable(text: str) -> str:
@@ -25,8 +26,9 @@ def summary(report: Report) -> str:
     found = ", ".join(counted(tally[severity], severity) for severity in Severity if tally[severity]) or "No findings"
     coverage = report.coverage
     sentences = [f"{found} in {counted(coverage.files, 'file')}"]
-    if report.suppressed:
-        sentences[0] += f" ({report.suppressed:,} suppressed)"
+    hidden = {"suppressed": report.suppressed, "in the baseline": report.baselined, "not new": report.preexisting}
+    if any(hidden.values()):
+        sentences[0] += " (" + ", ".join(f"{count:,} {why}" for why, count in hidden.items() if count) + ")"
     sentences.append(
         f"Analysed {coverage.launches_analyzed:,} of {counted(coverage.launches_seen, 'launch', 'launches')}, "
         f"{coverage.kernels_reached:,} with the kernel's body"
@@ -36,4 +38,15 @@ def summary(report: Report) -> str:
         sentences.append(f"{counted(gaps, 'gap')} in coverage")
     if report.failures:
         sentences.append(f"{counted(len(report.failures), 'path')} could not be checked")
-    return ". ".join(sentences) + "."
+    if report.compile_commands:
+        sentences.append(f"Used the flags in {_listed(report.compile_commands)}")
+    if report.vendored:
+        sentences.append(f"Skipped the vendored code in {_listed(report.vendored)}")
+    if stale := report.stale_baseline_entries:
+        sentences.append(f"--shrink-baseline would drop {counted(stale, 'fixed finding')}")
+    return printable(". ".join(sentences) + ".")
+
+
+def _listed(names: tuple[str, ...]) -> str:
+    more = f" and {len(names) - _MOST_NAMES:,} more" if len(names) > _MOST_NAMES else ""
+    return ", ".join(names[:_MOST_NAMES]) + more

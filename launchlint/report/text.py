@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import TextIO
-
-from rich.cells import cell_len
-from rich.console import Console
-from rich.text import Text
+from typing import TYPE_CHECKING, TextIO
 
 from launchlint.findings import Finding, Report, Severity, Step
 from launchlint.report.summary import printable, summary
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 COLOURS = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity.NOTE: "bold cyan"}
 _FRAME = "bold blue"
@@ -20,59 +20,76 @@ _MOST_GAPS = 20
 _WIDEST = 160
 _TAB = " " * 4
 
+Line = tuple[str | tuple[str, str], ...]
+"""Its pieces, each with or without a style."""
+
 
 class Sources:
-    def __init__(self) -> None:
+    def __init__(self, unsaved: Mapping[str, bytes]) -> None:
+        self._unsaved = unsaved
         self._lines: dict[str, list[str]] = {}
 
     def line(self, path: str, number: int) -> str:
         if path not in self._lines:
             try:
-                self._lines[path] = re.split(r"\r\n?|\n", Path(path).read_bytes().decode("utf-8-sig", "replace"))
+                text = self._unsaved.get(os.path.abspath(path)) or Path(path).read_bytes()
             except OSError:
-                self._lines[path] = []
+                text = b""
+            self._lines[path] = re.split(r"\r\n?|\n", text.decode("utf-8-sig", "replace"))
         return printable("".join(self._lines[path][number - 1 : number]))
 
 
 def console_for(stream: TextIO) -> Console:
+    from rich.console import Console
+
     return Console(file=stream, soft_wrap=True, highlight=False, markup=False, emoji=False)
 
 
-def write(report: Report, stream: TextIO) -> None:
-    console, sources = console_for(stream), Sources()
-    for finding in report.findings:
-        console.print(Text("\n").join(render(finding, sources)), end="\n\n")
+def write(report: Report, stream: TextIO, unsaved: Mapping[str, bytes]) -> None:
+    sources = Sources(unsaved)
+    lines = [line for finding in report.findings for line in (*render(finding, sources), ())]
     gaps = report.coverage.gaps
-    for gap in gaps[:_MOST_GAPS]:
-        console.print(Text.assemble(("not analysed", "bold"), printable(f": {gap.path}:{gap.line}: {gap.reason}")))
+    lines += ((("not analysed", "bold"), printable(f": {it.path}:{it.line}: {it.reason}")) for it in gaps[:_MOST_GAPS])
     if len(gaps) > _MOST_GAPS:
-        console.print(f"and {len(gaps) - _MOST_GAPS:,} more, which `--format concise` lists")
-    console.print(Text(summary(report), "bold"))
+        lines.append((f"and {len(gaps) - _MOST_GAPS:,} more, which `--format concise` lists",))
+    lines.append(((summary(report), "bold"),))
+    # Loading rich takes as long as checking a small file, so it is left out where there is nothing to colour.
+    if report.findings and not os.environ.get("NO_COLOR") and (stream.isatty() or os.environ.get("FORCE_COLOR")):
+        show(lines, console_for(stream))
+    else:
+        stream.writelines("".join(it if isinstance(it, str) else it[0] for it in line) + "\n" for line in lines)
 
 
-def render(finding: Finding, sources: Sources) -> Iterator[Text]:
+def show(lines: Iterable[Line], console: Console) -> None:
+    from rich.text import Text
+
+    for line in lines:
+        console.print(Text.assemble(*line))
+
+
+def render(finding: Finding, sources: Sources) -> Iterator[Line]:
     colour = COLOURS[finding.severity]
     width = len(str(max(finding.line, 0, *(step.line for step in finding.trace))))
     margin = " " * width
-    yield Text.assemble((f"{finding.severity}[{finding.rule}]", colour), (f": {printable(finding.message)}", "bold"))
-    yield Text.assemble((f"{margin}--> ", _FRAME), printable(f"{finding.path}:{finding.line}:{finding.column}"))
-    yield Text(f"{margin} |", _FRAME)
+    yield (f"{finding.severity}[{finding.rule}]", colour), (f": {printable(finding.message)}", "bold")
+    yield (f"{margin}--> ", _FRAME), printable(f"{finding.path}:{finding.line}:{finding.column}")
+    yield ((f"{margin} |", _FRAME),)
     path, line = finding.path, 0
     for number, step in enumerate(finding.trace, 1):
         if step.path != path:
-            yield Text.assemble((f"{margin}::: ", _FRAME), printable(f"{step.path}:{step.line}:{step.column}"))
+            yield (f"{margin}::: ", _FRAME), printable(f"{step.path}:{step.line}:{step.column}")
         elif line and step.line not in (line, line + 1):
-            yield Text("...", _FRAME)
+            yield (("...", _FRAME),)
         source, indent, length = _excerpt(sources.line(step.path, step.line), step)
         if (step.path, step.line) != (path, line) or len(source) >= _WIDEST:
-            yield Text.assemble((f"{step.line:>{width}} | ", _FRAME), source)
+            yield (f"{step.line:>{width}} | ", _FRAME), source
         is_own = (step.path, step.line, step.column) == (finding.path, finding.line, finding.column)
         label = f"{number}. {step.message}" if len(finding.trace) > 1 else step.message
         marks = f"{('^' if is_own else '-') * length} {printable(label)}"
-        yield Text.assemble((f"{margin} | ", _FRAME), " " * indent, (marks, colour if is_own else _FRAME))
+        yield (f"{margin} | ", _FRAME), " " * indent, (marks, colour if is_own else _FRAME)
         path, line = step.path, step.line
-    yield Text(f"{margin} |", _FRAME)
-    yield Text.assemble((f"{margin} = ", _FRAME), ("help", "bold"), f": {printable(finding.help)}")
+    yield ((f"{margin} |", _FRAME),)
+    yield (f"{margin} = ", _FRAME), ("help", "bold"), f": {printable(finding.help)}"
 
 
 def _excerpt(line: str, step: Step) -> tuple[str, int, int]:
@@ -83,4 +100,12 @@ def _excerpt(line: str, step: Step) -> tuple[str, int, int]:
         cut = max(0, min(start - _WIDEST // 4, len(line) - _WIDEST))
         line, start, end = line[cut : cut + _WIDEST], start - cut, end - cut
     before, marked = (part.replace("\t", _TAB) for part in (line[:start], line[start:end]))
-    return line.replace("\t", _TAB), cell_len(before), max(cell_len(marked), 1)
+    return line.replace("\t", _TAB), _cells(before), max(_cells(marked), 1)
+
+
+def _cells(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict, replace
 from typing import TextIO
 
@@ -17,7 +17,7 @@ from launchlint.findings import Report
 from launchlint.report.calibration import figure
 from launchlint.report.json import VERSION
 from launchlint.report.summary import counted, printable, summary
-from launchlint.report.text import Sources, console_for, render
+from launchlint.report.text import Sources, console_for, render, show
 from launchlint.verify.results import Speedup, Verdict, Verification, VerifiedFinding
 
 _COLOURS = {
@@ -30,29 +30,29 @@ _COLOURS = {
 _BAR_WIDTH = 20
 
 
-def write(format: str, report: Report, stream: TextIO) -> None:
+def write(format: str, report: Report, stream: TextIO, unsaved: Mapping[str, bytes]) -> None:
     findings = [each for each in report.findings if isinstance(each, VerifiedFinding)]
     if format == "json":
         data = asdict(report, dict_factory=lambda items: {name: value for name, value in items if value is not None})
         stream.write(json.dumps({"version": VERSION, **data}, indent=2) + "\n")
     elif format == "text":
-        _write_text(report, findings, stream)
+        _write_text(report, findings, stream, unsaved)
     else:
         told = [
             replace(it, message=f"{it.message} ({_word(it.verification)}: {it.verification.reason})") for it in findings
         ]
-        formats.write(format, replace(report, findings=tuple(told)), stream)
+        formats.write(format, replace(report, findings=tuple(told)), stream, unsaved)
 
 
 def _word(result: Verification) -> str:
     return "emitted" if result.reproducer else result.verdict
 
 
-def _write_text(report: Report, findings: list[VerifiedFinding], stream: TextIO) -> None:
-    console, sources = console_for(stream), Sources()
+def _write_text(report: Report, findings: list[VerifiedFinding], stream: TextIO, unsaved: Mapping[str, bytes]) -> None:
+    console, sources = console_for(stream), Sources(unsaved)
     for finding in findings:
         result = finding.verification
-        console.print(Text("\n").join(render(finding, sources)))
+        show(render(finding, sources), console)
         console.print(Text.assemble("  ", (_word(result), _COLOURS[result.verdict]), printable(f": {result.reason}")))
         if result.as_written_us is not None:
             console.print(_table(result, result.as_written_us), soft_wrap=False)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from launchlint import ir
 from launchlint.frontend import outline
 from launchlint.frontend.extents import Extent, Form, extents
-from launchlint.frontend.flags import parse_flags
+from launchlint.frontend.flags import Flags
 from launchlint.frontend.lexer import Source
 from launchlint.frontend.slicing import Edit
 from launchlint.ir import Span
@@ -46,7 +46,7 @@ class Change:
 
 
 class Assembler:
-    def __init__(self, code: Code, title: str, flags: Sequence[str], settings: Mapping[str, float]) -> None:
+    def __init__(self, code: Code, title: str, flags: Flags, settings: Mapping[str, float]) -> None:
         self.code, self._title, self._flags, self._settings = code, title, flags, settings
 
     def program(self, change: Change) -> Experiment | None:
@@ -142,7 +142,7 @@ class Assembler:
         folders = [
             it for beside, name in left for it in (beside, *closure.folders) if os.path.isfile(os.path.join(it, name))
         ]
-        return preprocessor_flags(parse_flags(self._flags), self.code.unit.features, dict.fromkeys(folders))
+        return preprocessor_flags(self._flags, self.code.unit.features, dict.fromkeys(folders))
 
     @staticmethod
     def _with_visible_heap(text: str) -> tuple[str, bool]:

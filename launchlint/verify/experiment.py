@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import cache
@@ -116,16 +116,17 @@ def preprocessor_flags(flags: Flags, features: Iterable[str], folders: Iterable[
     return defined + [f"-I{os.path.abspath(folder)}" for folder in folders]
 
 
-def compiler_flags(source: str, given: Sequence[str], *, has_children: bool, per_thread_stream: bool) -> list[str]:
+def compiler_flags(source: str, given: Flags, *, has_children: bool, per_thread_stream: bool) -> list[str]:
     """The flags that the experiment needs, and those of the user's that change the code that nvcc makes."""
     passed = [
-        each for each in given if _PASSED_ON.fullmatch(each) and not re.fullmatch(r"--?std=c\+\+(03|1[14])", each)
+        each
+        for each in given.others
+        if _PASSED_ON.fullmatch(each) and not re.fullmatch(r"--?std=c\+\+(03|1[14])", each)
     ]
-    passed = [f"-L{os.path.abspath(each[2:])}" if each.startswith("-L") else each for each in passed]
     flags = ["-w", "--extended-lambda", "--expt-relaxed-constexpr", *passed]
     flags += [] if any("std=" in each for each in passed) else ["-std=c++17"]
     flags += [] if any(each.startswith("-O") for each in passed) else ["-O2"]
-    if has_children or {"-rdc=true", "-dc", "--relocatable-device-code=true"}.intersection(given):
+    if has_children or given.relocatable:
         flags.append("-rdc=true")
     if per_thread_stream:
         flags.append("--default-stream=per-thread")

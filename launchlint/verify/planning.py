@@ -6,17 +6,18 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from launchlint import ir, models
+from launchlint import ir
 from launchlint.analysis.facts import Conflict, Graph, Launch, Loop
 from launchlint.checks.children import Chain
 from launchlint.checks.draft import Draft
 from launchlint.findings import Finding
-from launchlint.frontend.coverage import Tally
-from launchlint.frontend.flags import parse_flags
+from launchlint.frontend.flags import Flags
 from launchlint.frontend.slicing import Slicer
 from launchlint.lint import Linter
-from launchlint.project.discovery import Target, shown
-from launchlint.project.merge import Locator
+from launchlint.project.locator import Locator
+from launchlint.project.paths import shown
+from launchlint.project.reading import Reader
+from launchlint.project.tasks import Task
 from launchlint.verify import costs, kernels, races
 from launchlint.verify.assembly import Assembler, Change
 from launchlint.verify.code import Code, Obstacle
@@ -30,31 +31,32 @@ def key_of(finding: Finding) -> Key:
 
 
 class Planner:
-    def __init__(self, findings: Sequence[Finding], flags: Sequence[str], settings: Mapping[str, float]) -> None:
+    def __init__(self, findings: Sequence[Finding], reader: Reader, settings: Mapping[str, float]) -> None:
         self._wanted = {key_of(each): each for each in findings}
-        self._flags, self._settings = flags, settings
-        self._linter = Linter(parse_flags(flags), frozenset(each.rule for each in findings))
+        self._settings = settings
+        self._rules = {each.rule for each in findings}
+        self._linter = Linter(reader)
 
-    def __call__(self, target: Target) -> dict[Key, Plan]:
-        closure = self._linter.open(target)
+    def __call__(self, task: Task) -> dict[Key, Plan]:
+        closure = self._linter.open(task)
         if closure is None or {key[1] for key in self._wanted}.isdisjoint(map(shown, closure.sources)):
             return {}
         locator, slicer = Locator(closure.sources), Slicer(closure)
         plans: dict[Key, Plan] = {}
-        for unit, facts, drafts in self._linter.analyse(closure, Tally(closure.main, models.built_in().queues_work)):
+        for unit, facts, drafts in self._linter.analyse(closure, task, self._linter.tally(closure, task)):
             code = Code(unit, facts, slicer)
             # The outermost caller knows most about the arguments.
-            for draft in sorted(drafts, key=lambda each: -_depth(each)):
+            for draft in sorted((each for each in drafts if each.rule in self._rules), key=lambda each: -_depth(each)):
                 key = key_of(locator.candidate(draft).finding)
                 if key in self._wanted and key not in plans:
-                    plans[key] = self._plan(code, draft, self._wanted[key])
+                    plans[key] = self._plan(code, draft, self._wanted[key], task.flags)
         return plans
 
-    def _plan(self, code: Code, draft: Draft, finding: Finding) -> Plan:
+    def _plan(self, code: Code, draft: Draft, finding: Finding, flags: Flags) -> Plan:
         title = f"{finding.path}:{finding.line}: {finding.message} [{finding.rule}]."
         experiments, obstacles = [], []
         try:
-            for make in _ways(Assembler(code, title, self._flags, self._settings), draft):
+            for make in _ways(Assembler(code, title, flags, self._settings), draft):
                 try:
                     experiments += [made] if (made := make()) else []
                 except Obstacle as obstacle:

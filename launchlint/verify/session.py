@@ -13,7 +13,12 @@ from threading import Event
 
 from launchlint.errors import UsageError
 from launchlint.findings import Report
-from launchlint.project import discovery, workers
+from launchlint.project import workers
+from launchlint.project.paths import shown
+from launchlint.project.plan import Plan as Files
+from launchlint.project.reading import Reader
+from launchlint.project.suppression import UNUSED
+from launchlint.run import tasks
 from launchlint.verify import process, toolchain
 from launchlint.verify.experiment import Plan
 from launchlint.verify.planning import Key, Planner, key_of
@@ -26,9 +31,7 @@ _MOST_RACES_AT_ONCE = 8
 
 @dataclass(frozen=True)
 class Request:
-    paths: Sequence[str]
-    exclude: Sequence[str]
-    flags: Sequence[str]
+    files: Files
     settings: Mapping[str, float]
     jobs: int
     limits: process.Limits
@@ -36,16 +39,18 @@ class Request:
 
 def plans(report: Report, request: Request) -> list[Plan]:
     """One for each finding, in order."""
-    targets, _ = discovery.discover(request.paths, discovery.Exclusions(request.exclude))
+    reader = Reader(request.files.request.unsaved)
+    targets = list(tasks(request.files, reader, [])) if report.findings else []
     flagged = {each.path for each in report.findings}
-    if flagged <= {discovery.shown(each.path) for each in targets if not each.path.endswith(("h", "hpp"))}:
-        targets = [each for each in targets if discovery.shown(each.path) in flagged]
+    if flagged <= {shown(each.path) for each in targets if not each.path.endswith(("h", "hpp"))}:
+        targets = [each for each in targets if shown(each.path) in flagged]
     found: dict[Key, Plan] = {}
     faults: dict[str, str] = {}
-    planner = Planner(report.findings, request.flags, request.settings)
-    for target, result in sorted(workers.run(planner, targets, request.jobs), key=lambda each: each[0]):
+    planner = Planner(report.findings, reader, request.settings)
+    limits = workers.Limits(request.files.request.file_timeout)
+    for target, result in sorted(workers.run(planner, targets, request.jobs, limits), key=lambda each: each[0].path):
         if isinstance(result, str):
-            faults[discovery.shown(target.path)] = result
+            faults[shown(target.path)] = result
         else:
             found |= {key: plan for key, plan in result.items() if key not in found or not found[key].experiments}
     known = {name for plan in found.values() for each in plan.experiments for name in each.inputs.settings}
@@ -53,6 +58,8 @@ def plans(report: Report, request: Request) -> list[Plan]:
         choices = f"they have {', '.join(sorted(known))}" if known else "they have none"
         raise UsageError(f"--set: no experiment has an input named {unknown[0]!r} ({choices})")
     lost = "no experiment could be planned"
+    about_a_comment = Plan((), ("it is about a comment, so there is nothing to run",))
+    found |= {key_of(each): about_a_comment for each in report.findings if each.rule == UNUSED}
     return [found.get(key_of(each)) or Plan((), (faults.get(each.path, lost),)) for each in report.findings]
 
 
@@ -116,7 +123,7 @@ def emit(report: Report, request: Request, folder: Path) -> Report:
             while name in taken:
                 name += "_"
             taken.add(name)
-            path = discovery.shown(str(experiment.write(folder / name).absolute()))
+            path = shown(str(experiment.write(folder / name).absolute()))
             assumed, reason = experiment.inputs.assumed(), f"not run, only written to {path}"
             results.append(
                 Verification(Verdict.UNVERIFIABLE, reason, assumed=assumed, notes=experiment.notes, reproducer=path)

@@ -11,6 +11,8 @@ from typing import Any
 import pytest
 
 from launchlint.api import check
+from launchlint.project.plan import Plan as Files
+from launchlint.project.request import Request
 from launchlint.verify import process, session, toolchain
 from launchlint.verify.experiment import Plan
 
@@ -30,7 +32,7 @@ def verified(*arguments: object) -> list[dict[str, Any]]:
 
 def planned(path: Path, **settings: float) -> dict[tuple[str, int], Plan]:
     report = check(path)
-    plans = session.plans(report, session.Request([str(path)], [], [], settings, 1, process.Limits()))
+    plans = session.plans(report, session.Request(Files(Request([str(path)])), settings, 1, process.Limits()))
     return {(each.rule, each.line): plan for each, plan in zip(report.findings, plans, strict=True)}
 
 
@@ -161,7 +163,7 @@ def test_without_nvcc_the_kernels_are_replayed(tmp_path: Path, monkeypatch: pyte
     monkeypatch.setattr(session, "_optional_nvcc", lambda: None)
     (tmp_path / "op.cu").write_text(EXTENSION)
     paths = [str(CASES / "one-thread.cu"), str(CASES / "rebuilt-graph.cu"), str(tmp_path / "op.cu")]
-    request = session.Request(paths, [], [], {}, 2, process.Limits())
+    request = session.Request(Files(Request(paths)), {}, 2, process.Limits())
     report = session.verify(check(paths), request, toolchain.find_device(), None)
     results = {Path(each.path).stem: vars(each)["verification"] for each in report.findings}
     verdicts = {name: each.verdict for name, each in results.items()}

@@ -1,0 +1,202 @@
+"""The command line's grammar, and the request that it makes."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import os
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from launchlint import report
+from launchlint.errors import UsageError, suggestion
+from launchlint.findings import Severity
+from launchlint.frontend.flags import input_files
+from launchlint.project.paths import SUFFIXES, suffix
+from launchlint.project.request import FILE_TIMEOUT, BaselineChange, Request
+from launchlint.version import VERSION
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message} (see `{self.prog} --help`)")
+
+
+def _names(text: str) -> list[str]:
+    if names := [name.strip() for name in text.split(",") if name.strip()]:
+        return names
+    raise argparse.ArgumentTypeError("it names no rule")
+
+
+def _word(text: str) -> str:
+    """An empty one is most likely a variable that a CI script left unset."""
+    if text:
+        return text
+    raise argparse.ArgumentTypeError("it is empty")
+
+
+def _positive(text: str) -> int:
+    if text.isdecimal() and int(text) > 0:
+        return int(text)
+    raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
+
+
+def _shard(text: str) -> tuple[int, int]:
+    index, _, count = text.partition("/")
+    if index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count):
+        return int(index), int(count)
+    raise argparse.ArgumentTypeError(f"{text!r} is not of the form I/N, with I from 1 to N")
+
+
+def _output(text: str) -> Path:
+    if suffix(_word(text)) in SUFFIXES:
+        raise argparse.ArgumentTypeError(f"{text!r} is the name of a source file, which a report must not replace")
+    return Path(text)
+
+
+def _setting(text: str) -> tuple[str, float]:
+    name, _, value = text.partition("=")
+    try:
+        number = float({"true": "1", "false": "0"}.get(value, value))
+    except ValueError:
+        number = math.nan
+    if name and math.isfinite(number):
+        return name, number
+    raise argparse.ArgumentTypeError(f"{text!r} is not of the form NAME=NUMBER")
+
+
+def _add_verify_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("experiments").add_argument
+    add("--set", type=_setting, action="append", default=[], metavar="NAME=NUMBER", help="replace an assumed input")
+    add("--emit", type=Path, metavar="DIR", help="write each experiment here and run nothing; needs no GPU")
+    add("--timeout", type=_positive, default=60, metavar="SECONDS", help="for each run (default: 60)")
+    add("--max-memory", type=_positive, default=16, metavar="GIB", help="of the host's, for each run (default: 16)")
+
+
+def _add_check_options(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [PATH ...] [OPTIONS] [-- NVCC_FLAGS]"
+    parser.epilog = "Flags after `--` are nvcc's, such as -I, -D and --default-stream."
+    parser.add_argument("paths", nargs="*", metavar="PATH", help="files and folders (default: the working directory)")
+
+    add = parser.add_argument_group("rules").add_argument
+    add("--select", type=_names, action="extend", metavar="RULES", help="run only these rules, or ALL")
+    add("--extend-select", type=_names, action="extend", default=[], metavar="RULES", help="run these rules too")
+    add("--ignore", type=_names, action="extend", default=[], metavar="RULES", help="do not run these rules")
+
+    add = parser.add_argument_group("files").add_argument
+    add("--exclude", action="append", default=[], metavar="PATTERN", help="skip paths, written as in .gitignore")
+    add("--force-exclude", action="store_true", help="skip named paths too if they are excluded or vendored")
+    add("--check-vendored", action="store_true", help="check folders such as third_party too")
+    add("--shard", type=_shard, default=(1, 1), metavar="I/N", help="check only the Ith of N parts of the files")
+    add("--stdin-filename", type=_word, metavar="PATH", help="check standard input as if it were this file")
+
+    group = parser.add_argument_group("settings and flags")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--config", type=_word, metavar="FILE", help="use this settings file for every file")
+    add("--isolated", action="store_true", help="read no settings file")
+    add = group.add_argument
+    add("-p", "--compile-commands", type=_word, metavar="BUILD", help="compile_commands.json, or its folder")
+
+    group = parser.add_argument_group("known findings")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--baseline", type=_word, default=True, metavar="FILE", help="report only findings that this file lacks")
+    add("--no-baseline", dest="baseline", action="store_false", help="ignore the baseline in the settings")
+    add = group.add_mutually_exclusive_group().add_argument
+    for flag, change, purpose in (
+        ("--update-baseline", BaselineChange.UPDATE, "write today's findings to the baseline"),
+        ("--shrink-baseline", BaselineChange.SHRINK, "drop fixed findings from the baseline, and add none"),
+    ):
+        add(flag, dest="baseline_change", action="store_const", const=change, help=purpose)
+    add("--diff", type=_word, metavar="REV", help="report only findings that this git revision lacks")
+
+    add = parser.add_argument_group("output").add_argument
+    add("--format", choices=report.FORMATS, default="text", help="(default: text)")
+    add("-o", "--output-file", type=_output, metavar="FILE", help="write the report here")
+    add("--statistics", action="store_true", help="count each rule's findings instead of listing them")
+    add("--fail-on", choices=[each.value for each in Severity], help="(default: warning)")
+    add("--exit-zero", action="store_true", help="exit with 0 even if there are findings")
+
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    add = parser.add_argument_group("work").add_argument
+    add("-j", "--jobs", type=_positive, default=cores or 1, metavar="N", help="worker processes (default: one a core)")
+    add("--file-timeout", type=_positive, default=FILE_TIMEOUT, metavar="SECONDS", help="(default: %(default)s)")
+    add("--cache-dir", type=_word, metavar="DIR", help="(default: $LAUNCHLINT_CACHE_DIR, or ~/.cache/launchlint)")
+    add("--no-cache", action="store_true", help="neither read nor write a cache")
+
+
+def _parser() -> tuple[argparse.ArgumentParser, dict[str, _Parser]]:
+    parser = _Parser(prog="launchlint", description="Find the silent hazards in CUDA launches.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"launchlint {VERSION}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> _Parser:
+        return commands.add_parser(name, help=purpose, allow_abbrev=False)
+
+    _add_check_options(command("check", "analyse source code, without running or building it"))
+    verifying = command("verify", "compile and RUN the flagged code on a GPU")
+    _add_check_options(verifying)
+    _add_verify_options(verifying)
+    calibrating = command("calibrate", "measure what launches cost on this GPU")
+    calibrating.add_argument("--format", choices=("text", "json"), default="text", help="(default: text)")
+    command("explain", "show a rule's page, or list the rules").add_argument("rule", nargs="?", metavar="RULE")
+    return parser, commands.choices
+
+
+def parse(arguments: list[str]) -> argparse.Namespace:
+    split = arguments.index("--") if "--" in arguments else len(arguments)
+    parser, commands = _parser()
+    options, rest = parser.parse_known_args(arguments[:split])
+    # argparse takes paths in one run only, and pre-commit puts its file names last, even after nvcc's flags.
+    if unknown := [each for each in rest if (each.startswith("-") and each != "-") or "paths" not in options]:
+        known = [word.strip(",") for word in commands[options.command].format_help().split() if word.startswith("--")]
+        advice = suggestion(unknown[0], known, f"see `launchlint {options.command} --help`")
+        if unknown[0].startswith(("-I", "-D", "-U")):
+            advice = "nvcc's flags go after `--`"
+        raise UsageError(f"unknown argument {unknown[0]!r} ({advice})")
+    options.flags = arguments[split + 1 :]
+    if "paths" in options:
+        options.paths = [*options.paths, *rest, *input_files(options.flags)]
+        if options.statistics and options.format not in report.WITH_STATISTICS:
+            raise UsageError(f"--statistics has no {options.format} format")
+    return options
+
+
+def request(options: argparse.Namespace) -> Request:
+    paths, unsaved = options.paths or ["."], {}
+    if options.stdin_filename:
+        if others := [each for each in options.paths if each not in ("-", options.stdin_filename)]:
+            raise UsageError(f"--stdin-filename checks standard input alone, not {others[0]!r} too")
+        if options.baseline_change:
+            raise UsageError("a baseline cannot be written from standard input")
+        paths = [options.stdin_filename]
+        unsaved = {os.path.abspath(options.stdin_filename): sys.stdin.buffer.read()}
+    elif "-" in paths:
+        raise UsageError("to check standard input, give it a name with --stdin-filename")
+    return Request(
+        paths=paths,
+        select=options.select,
+        extend_select=options.extend_select,
+        ignore=options.ignore,
+        exclude=options.exclude,
+        force_exclude=options.force_exclude,
+        check_vendored=options.check_vendored,
+        flags=options.flags,
+        compile_commands=options.compile_commands,
+        config=options.config,
+        isolated=options.isolated,
+        baseline=options.baseline,
+        baseline_change=options.baseline_change,
+        diff=options.diff,
+        shard=options.shard,
+        unsaved=unsaved,
+        cache_dir=None if options.no_cache else options.cache_dir or _default_cache_dir(),
+        jobs=options.jobs,
+        file_timeout=options.file_timeout,
+    )
+
+
+def _default_cache_dir() -> str | None:
+    """Outside the project, so that a commit cannot bring entries of its own."""
+    caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
+    return os.environ.get("LAUNCHLINT_CACHE_DIR") or (f"{caches}/launchlint" if os.path.isabs(caches) else None)

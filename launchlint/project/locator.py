@@ -1,0 +1,97 @@
+"""Give drafts their lines, columns and functions, and tell which comments silence them."""
+
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Mapping
+from functools import cache
+
+from launchlint.checks.draft import Draft, Label
+from launchlint.findings import Finding, Severity, Step
+from launchlint.frontend.lexer import Source
+from launchlint.ir import Span
+from launchlint.project.paths import shown
+from launchlint.project.suppression import UNUSED, Suppression, suppressions
+from launchlint.project.tasks import Candidate, Place
+
+_LONGEST_CODE = 200
+
+
+class Locator:
+    def __init__(self, sources: Mapping[str, Source]) -> None:
+        self._sources = sources
+        self._starts = cache(self._line_starts)
+        self._comments = cache(self._read_comments)
+        self._declarations = cache(self._read_declarations)
+
+    def _source(self, path: str) -> Source:
+        return self._sources.get(path) or Source(path, b"")
+
+    def _line_starts(self, path: str) -> list[int]:
+        return [0, *(end.end() for end in re.finditer(rb"\r\n?|\n", self._source(path).text))]
+
+    def _line(self, path: str, offset: int) -> int:
+        return bisect_right(self._starts(path), offset)
+
+    def position(self, path: str, offset: int) -> tuple[str, int, int]:
+        line = self._line(path, offset)
+        before = self._source(path).text[self._starts(path)[line - 1] : offset].decode("utf-8-sig", "replace")
+        return shown(path), line, len(before) + 1
+
+    def _step(self, label: Label) -> Step:
+        path, start, end = label.span
+        return Step(*self.position(path, start), *self.position(path, end)[1:], label.message)
+
+    def candidate(self, draft: Draft) -> Candidate:
+        own = self._step(Label(draft.span, ""))
+        trace = tuple(self._step(label) for label in draft.trace if label.span.path in self._sources)
+        finding = Finding(
+            draft.rule, draft.severity, own.path, own.line, own.column, own.end_line, own.end_column,
+            draft.message, draft.help, trace, function=self._function(draft.span), code=self._code(draft.span),
+        )  # fmt: skip
+        cause = (draft.cause or draft.span)[:2]
+        return Candidate(finding, draft.span.path, cause, draft.informed, bool(self.silencers(draft)))
+
+    def _code(self, span: Span) -> str:
+        """What no formatter changes: no comments, and spaces only between words."""
+        source = self._source(span.path)
+        code = source.code[span.start : span.end].strip() or source.text[span.start : span.end]
+        words = re.sub(r"(?:\s|\\(?=[\r\n]))+", " ", code.decode(errors="replace"))
+        return re.sub(r"(?<!\w) | (?!\w)", "", words)[:_LONGEST_CODE]
+
+    def _function(self, span: Span) -> str:
+        declarations = self._declarations(span.path)
+        before = bisect_right(declarations, span.start, key=lambda each: each[0].start)
+        return next((name for extent, name in declarations[before - 1 : before] if span.start < extent.end), "")
+
+    def _read_declarations(self, path: str) -> list[tuple[Span, str]]:
+        """Read from the text, so that a name is the same whichever file includes this one."""
+        from launchlint.frontend.extents import Form, extents
+
+        return [
+            (each.span, "::".join((*each.scope, *(("operator",) if each.form is Form.OPERATOR else each.names[:2]))))
+            for each in extents(self._source(path))
+            if each.form in (Form.FUNCTION, Form.OPERATOR, Form.OTHER)
+        ]
+
+    def _read_comments(self, path: str) -> list[Suppression]:
+        return suppressions(self._source(path), lambda offset: self._line(path, offset))
+
+    def silencers(self, draft: Draft) -> list[Place]:
+        """A comment on any line of a statement counts, since formatters move the one at its end."""
+        path, start, end = draft.span
+        if not (comments := self._comments(path)):
+            return []
+        lines = range(self._line(path, start), self._line(path, end) + 1)
+        return [(path, each.start) for each in comments if each.covers(draft.rule, lines)]
+
+    def about_comments(self, path: str) -> Iterator[Draft]:
+        """A warning for each faulty suppression, and for each other one the note that is due if it is unused."""
+        for each in self._comments(path):
+            span = Span(path, each.start, each.end)
+            if fault := each.fault:
+                yield Draft(UNUSED, Severity.WARNING, span, *fault, (Label(span, "this has no effect"),), each)
+            elif not each.is_about_comments:
+                message, remedy = f"`{each.name}` silences no finding", "remove it, or move it to the finding's line"
+                yield Draft(UNUSED, Severity.NOTE, span, message, remedy, (Label(span, "this is unused"),), each)

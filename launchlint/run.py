@@ -1,0 +1,183 @@
+"""Many files' way through: a plan's tasks to outcomes, and those to one report."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from launchlint.errors import UsageError, cause
+from launchlint.findings import Coverage, Failure, Finding, Gap, Report
+from launchlint.project import baseline
+from launchlint.project.baseline import Entry
+from launchlint.project.merge import merge
+from launchlint.project.paths import SUFFIXES, shown, suffix
+from launchlint.project.plan import Plan
+from launchlint.project.reading import Reader
+from launchlint.project.request import BaselineChange
+from launchlint.project.tasks import Candidate, Outcome, Task
+
+if TYPE_CHECKING:
+    from launchlint.project.revision import Revision
+
+Progress = Callable[[int, int], None]
+_Done = list[tuple[Task, Outcome]]
+
+
+def run(plan: Plan, progress: Progress | None = None) -> Report:
+    # These fail before the long part, if they fail.
+    path = _baseline_path(plan)
+    is_new = path is None or (plan.request.baseline_change is BaselineChange.UPDATE and not os.path.exists(path))
+    entries = Counter() if path is None or is_new else baseline.read(path)
+    revisions = _revisions(plan)
+
+    failures = list(plan.failures)
+    done = _outcomes(plan, failures, progress)
+    findings, suppressed = _findings(plan, done, is_complete=not failures)
+    report = Report(
+        findings,
+        _coverage(plan, done, failures),
+        tuple(sorted(failures)),
+        suppressed,
+        vendored=tuple(sorted(map(shown, plan.vendored))),
+        compile_commands=tuple(sorted(map(shown, plan.databases))),
+    )
+    if path:
+        report = _beyond_baseline(report, plan, path, entries)
+    if revisions and report.findings:
+        new = set(baseline.compare(findings, _entries_at(revisions, plan, done), lambda _: True).new)
+        kept = tuple(each for each in report.findings if each in new)
+        report = replace(report, findings=kept, preexisting=len(report.findings) - len(kept))
+    return report
+
+
+def tasks(plan: Plan, reader: Reader, failures: list[Failure]) -> Iterator[Task]:
+    """One for each of the plan's files that has to do with CUDA."""
+    for path, (root, named) in plan.files.items():
+        try:
+            source = reader.source(path, named)
+        except (UsageError, OSError) as error:
+            failures.append(Failure(shown(path), cause(error)))
+        else:
+            if source:
+                yield plan.task(path, root, named)
+
+
+def _outcomes(plan: Plan, failures: list[Failure], progress: Progress | None) -> _Done:
+    reader = Reader(plan.request.unsaved)
+    listed = list(tasks(plan, reader, failures))
+    cache = None
+    if plan.request.cache_dir and listed:
+        from launchlint.project.cache import Cache
+
+        cache = Cache(plan.request.cache_dir)
+    done: _Done = []
+    due = []
+    for task in listed:
+        if cache and (outcome := cache.get(task)) and reader.is_current(task, outcome):
+            done.append((task, outcome))
+        else:
+            due.append(task)
+    total = len(plan.files)
+    if progress and len(due) < total:
+        progress(total - len(due), total)
+    for count, (task, result) in enumerate(_analysed(plan, reader, due), total - len(due) + 1):
+        if isinstance(result, str):
+            failures.append(Failure(shown(task.path), result))
+        else:
+            done.append((task, result))
+            if cache:
+                cache.put(task, result)
+        if progress:
+            progress(count, total)
+    if cache and due:
+        cache.tidy()
+    return done
+
+
+def _analysed(plan: Plan, reader: Reader, due: Sequence[Task]) -> Iterator[tuple[Task, Outcome | str]]:
+    if due:  # These load libclang and the analysis, which most of a run's start-up goes to.
+        from launchlint.lint import Linter
+        from launchlint.project import workers
+
+        yield from workers.run(Linter(reader), due, plan.request.jobs, workers.Limits(plan.request.file_timeout))
+
+
+def _findings(plan: Plan, done: _Done, *, is_complete: bool) -> tuple[tuple[Finding, ...], int]:
+    needed = {place for _, outcome in done for place in outcome.needed}
+    candidates: list[Candidate] = []
+    for task, outcome in done:
+        is_judged = is_complete and plan.sees_all_of(task.path)
+        unused = [each for each in outcome.comments if is_judged and each.cause not in needed]
+        candidates += (each for each in (*outcome.candidates, *unused) if plan.wants(each, task))
+    findings, suppressed = merge(candidates)
+    return tuple(map(plan.with_severity, findings)), suppressed
+
+
+def _coverage(plan: Plan, done: _Done, failures: Iterable[Failure]) -> Coverage:
+    parts = [outcome.coverage for _, outcome in done]
+    gaps = [*plan.gaps, *(gap for part in parts for gap in part.gaps), *(Gap(it.path, 1, it.reason) for it in failures)]
+    return Coverage(
+        files=sum(part.files for part in parts),
+        launches_seen=sum(part.launches_seen for part in parts),
+        launches_analyzed=sum(part.launches_analyzed for part in parts),
+        kernels_reached=sum(part.kernels_reached for part in parts),
+        indirect_launches=len({site for _, outcome in done for site in outcome.indirect if site[0] in plan.files}),
+        gaps=tuple(sorted(gaps)),
+    )
+
+
+def _baseline_path(plan: Plan) -> str | None:
+    chosen = plan.request.baseline
+    path = os.path.abspath(chosen) if isinstance(chosen, str) else plan.settings.baseline if chosen else None
+    if plan.request.baseline_change and not path:
+        raise UsageError("there is no baseline to change: name one with --baseline FILE, or in the settings")
+    return path
+
+
+def _beyond_baseline(report: Report, plan: Plan, path: str, entries: Counter[Entry]) -> Report:
+    failed = {os.path.abspath(each.path) for each in report.failures}
+
+    def is_gone(entry: Entry) -> bool:
+        """A run over some files or some rules says nothing about the others."""
+        was_sought = plan.sees_all_of(entry.path) and entry.path not in failed and plan.runs(entry.rule, entry.path)
+        return was_sought or not os.path.exists(entry.path)
+
+    new, known, unmatched = baseline.compare(report.findings, entries, is_gone)
+    gone = Counter({entry: count for entry, count in unmatched.items() if is_gone(entry)})
+    if change := plan.request.baseline_change:
+        if change is BaselineChange.UPDATE:
+            new, known = [], [*known, *new]
+        baseline.write(path, unmatched - gone + Counter(map(baseline.entry_of, known)))
+        gone.clear()
+    return replace(report, findings=tuple(new), baselined=len(known), stale_baseline_entries=gone.total())
+
+
+def _revisions(plan: Plan) -> dict[str, Revision]:
+    """By the root of each project."""
+    if plan.request.diff is None:
+        return {}
+    from launchlint.project.revision import Revision
+
+    roots = sorted({root for root, _ in plan.files.values()})
+    return {root: Revision(plan.request.diff, root) for root in roots}
+
+
+def _entries_at(revisions: dict[str, Revision], plan: Plan, done: _Done) -> Counter[Entry]:
+    """Analyse again what read differently then, under today's settings. Deleted files' code may have moved."""
+    overlay: dict[str, bytes | None] = {}
+    deleted = []
+    for root, revision in revisions.items():
+        then = revision.overlay([path for path, (own, _) in plan.files.items() if own == root])
+        overlay |= then
+        gone = (path for path, text in then.items() if text and suffix(path) in SUFFIXES and not os.path.exists(path))
+        deleted += [plan.task(path, root, False) for path in gone if not plan.is_left_out(path, root)]
+    reader = Reader(overlay)
+    same = [(task, outcome) for task, outcome in done if reader.is_current(task, outcome)]
+    unchanged = {task.path for task, _ in same}
+    due = [task for task, _ in done if task.path not in unchanged] + deleted
+    again = [(task, result) for task, result in _analysed(plan, reader, due) if not isinstance(result, str)]
+    findings, _ = _findings(plan, same + again, is_complete=True)
+    return Counter(map(baseline.entry_of, findings))
