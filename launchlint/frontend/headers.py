@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
 from launchlint.frontend.lexer import Include, Source
+from launchlint.ir import Span
 
 _VENDORED = re.compile(
     r"(third|3rd)[-_]?party|extern|externals?(_libs)?|vendor|_?deps|cutlass|submodules", re.IGNORECASE
@@ -38,6 +39,8 @@ class Closure:
     folders: list[str] = field(default_factory=list)
     absent: dict[str, list[Include]] = field(default_factory=dict)
     """By file, the includes that are not to be entered."""
+    emptied: dict[str, tuple[Span, ...]] = field(default_factory=dict)
+    """By header, the function bodies that `pruning.py` has blanked."""
 
 
 def _is_worth_entering(header: Source, main: Source) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable
 from functools import cached_property
 from typing import NamedTuple
 
@@ -73,6 +74,15 @@ class Source:
     def code(self) -> bytes:
         """The text with comments and the insides of literals blanked. Offsets are the same."""
         return _COMMENT_OR_LITERAL.sub(_blank, self.text)
+
+    def blanked(self, ranges: Iterable[tuple[int, int]]) -> Source:
+        """The same file with spaces in these ranges, which must not split a comment or a literal."""
+        text, code = bytearray(self.text), bytearray(self.code)
+        for start, end in ranges:
+            text[start:end] = code[start:end] = b" " * (end - start)
+        blanked = Source(self.path, bytes(text))
+        blanked.code, blanked.does_gpu_work = bytes(code), self.does_gpu_work
+        return blanked
 
     def comments(self) -> list[re.Match[bytes]]:
         return [match for match in _COMMENT_OR_LITERAL.finditer(self.text) if match[0].startswith(b"/")]

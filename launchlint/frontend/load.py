@@ -8,6 +8,7 @@ from launchlint.frontend.features import cuda_switches, macros_that_reveal
 from launchlint.frontend.flags import Flags
 from launchlint.frontend.headers import Closure
 from launchlint.frontend.program import Unit
+from launchlint.frontend.pruning import defines_code, pruned
 from launchlint.frontend.repair import Repairs
 
 _MOST_CONFIGURATIONS = 4
@@ -21,7 +22,9 @@ def configurations(
     A macro that the flags define or undefine is never guessed at.
     """
     source = closure.main
-    repairs = Repairs(closure, is_modelled)
+    if not sites and not defines_code(closure):
+        return
+    repairs = Repairs(pruned(closure), is_modelled)
     features: frozenset[str] | None = cuda_switches(closure.sources.values())
     tried: set[frozenset[str]] = set()
     hidden = list(sites)
@@ -29,6 +32,9 @@ def configurations(
         tried.add(features)
         unit = Unit(closure, flags, features, repairs)
         yield unit
+        if unit.lacks_a_body:
+            repairs = Repairs(closure, is_modelled)
+            yield (unit := Unit(closure, flags, features, repairs))
         skipped = unit.parse.skipped.get(source.path, [])
         if len(tried) == 1:  # A file that is mostly hidden may launch through wrappers alone.
             hidden += [span.end - 8 for span in skipped if 2 * (span.end - span.start) > len(source.code.strip())]

@@ -39,6 +39,8 @@ class Unit:
         self._macros: Mapping[str, str | None] = {**dict.fromkeys(sorted(features), "1"), **flags.macros}
         self._architecture = flags.architecture
         self._repairs = repairs
+        self.lacks_a_body = False
+        """Whether the analysis asked for a function that was pruned, and so got one without a body."""
         self._host = Declarations(parse(closure, self._macros, repairs))
         self._signatures: dict[str, ir.Function] = {}
         self._functions: dict[tuple[str, bool], ir.Function] = {}
@@ -87,6 +89,9 @@ class Unit:
     def function(self, key: str, *, on_device: bool = False) -> ir.Function:
         if (key, on_device) not in self._functions:
             owner, signature = self._owner(key), self.signature(key)
+            if any(map(signature.span.holds, self._repairs.emptied.get(signature.span.path, ()))):
+                self.lacks_a_body = True
+                return signature
             is_device_code = signature.side in _ON_DEVICE or (on_device and signature.side is ir.Side.BOTH)
             if owner is self._host and is_device_code and self._differs_on_device(signature.span):
                 if key not in self._device.cursors:

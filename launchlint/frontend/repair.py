@@ -64,6 +64,7 @@ def _standard_names() -> frozenset[str]:
 class Repairs:
     def __init__(self, closure: Closure, is_modelled: Callable[[str], bool]) -> None:
         self._closure = closure
+        self.emptied = closure.emptied
         self._roles: dict[str, Role] = {}
         self._retracted: set[str] = set()
         self._roots: set[str] = set()
