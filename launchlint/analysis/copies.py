@@ -87,11 +87,12 @@ class Copies:
         self.any_queued = True
         work = []
         if target and self._is_on_host(target, direction, Direction.DOWNLOAD):
+            m.facts.host_ends.append((call.site, memory.kind(target)))
             if memory.kind(target) in _MAY_BE_PAGEABLE:
                 self._drain(stream)
             work.append(Work(call.site, stream, None, target, call.term("bytes"), True, memory.allocation(target)))
         if source and self._is_on_host(source, direction, Direction.UPLOAD):
-            m.facts.uploads.append((call.site, memory.kind(source)))
+            m.facts.host_ends.append((call.site, memory.kind(source)))
             if memory.kind(source) is not Memory.PAGEABLE:  # That is staged before the call returns.
                 work.append(Work(call.site, stream, None, source, call.term("bytes"), False, memory.allocation(source)))
         m.effects.enqueue(stream, work)

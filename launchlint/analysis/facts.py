@@ -149,8 +149,8 @@ class Facts:
     conflicts: list[Conflict] = field(default_factory=list)
     loops: list[Loop] = field(default_factory=list)
     graphs: list[Graph] = field(default_factory=list)
-    uploads: list[tuple[Site, Memory]] = field(default_factory=list)
-    """Each asynchronous upload, and the kind of its source."""
+    host_ends: list[tuple[Site, Memory]] = field(default_factory=list)
+    """Each asynchronous copy, and the kind of each end of it that is on the host."""
     cut_short: dict[ir.Span, str] = field(default_factory=dict)
     """Each root that a bound stopped, and the bound's name."""
 
@@ -159,5 +159,5 @@ class Facts:
         self.conflicts += other.conflicts
         self.loops += other.loops
         self.graphs += other.graphs
-        self.uploads += other.uploads
+        self.host_ends += other.host_ends
         self.cut_short |= other.cut_short

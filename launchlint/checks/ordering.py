@@ -105,7 +105,7 @@ def stale_reads(facts: Facts) -> Iterator[Draft]:
 
 def async_buffer_reuse(facts: Facts) -> Iterator[Draft]:
     sources: dict[Span, set[Memory]] = {}
-    for site, memory in as_called(facts.uploads, lambda upload: upload[0]):
+    for site, memory in as_called(facts.host_ends, lambda end: end[0]):
         sources.setdefault(site.span, set()).add(memory)
     for conflict in facts.conflicts:
         work = conflict.pending.work

@@ -70,14 +70,16 @@ class Step:
 class Program:
     steps: tuple[Step, ...]
     turns: int = 1
+    is_counted: bool = True
+    """Whether the source shows the number of turns."""
 
     def simpler(self):
         for i, step in enumerate(self.steps):
             yield replace(self, steps=self.steps[:i] + self.steps[i + 1 :])
             for plain in {replace(step, guard=None), replace(step, spelling=0)} - {step}:
                 yield replace(self, steps=(*self.steps[:i], plain, *self.steps[i + 1 :]))
-        if self.turns > 1:
-            yield replace(self, turns=self.turns - 1)
+        for turns in range(1, self.turns):
+            yield Program(self.steps, turns)
 
 
 def generate(chance: random.Random) -> Program:
@@ -113,7 +115,7 @@ def generate(chance: random.Random) -> Program:
 
     middle = chance.choices(list(Op), [WEIGHTS.get(op, 1) for op in Op], k=chance.randint(2, 10))
     ops = [chance.choice([Op.COPY_ASYNC, Op.COPY_ASYNC, Op.KERNEL]), *middle, Op.READ]
-    return Program(tuple(map(step, ops)), chance.choice([1, 1, 1, 2, 3]))
+    return Program(tuple(map(step, ops)), *chance.choice([(1,)] * 5 + [(2,), (3,), (12,), (12, False)]))
 
 
 def shrink(program, failing):

@@ -6,7 +6,8 @@ from itertools import accumulate
 
 from stream_programs import DEFAULT, DEVICE, HALF, Op
 
-RULES = ["stale-launch-config", "stale-host-read", "pageable-async-copy", "async-buffer-reuse"]
+READ_RULES = ["stale-launch-config", "stale-host-read", "pageable-async-copy"]
+RULES = [*READ_RULES, "async-buffer-reuse"]
 BYTES = f"{2 * HALF} * sizeof(int)"
 PREAMBLE = """#include <cstdlib>
 #include <cstring>
@@ -98,9 +99,10 @@ def function(program, name, body=None):
     """Step `i` is on line `i + 1`, counted from 0, unless `body` stands in for the steps."""
     statements = [statement(step) for step in program.steps]
     set_up = " ".join(VARIABLES[each][1].replace("$", each) for each in variables_in(" ".join([*statements, "seen"])))
-    loop = f" for (int turn = 0; turn < {program.turns}; ++turn)" * (program.turns > 1)
-    lines = [f"int {name}(bool flag1, bool flag2) {{ {set_up}{loop} {{", *(body or statements), "} return *seen; }"]
-    return "\n".join(lines) + "\n"
+    turns = program.turns if program.is_counted else "turns"
+    loop = f" for (int turn = 0; turn < {turns}; ++turn)" * (turns != 1)
+    head = f"int {name}(bool flag1, bool flag2, int turns) {{ {set_up}{loop} {{"
+    return "\n".join([head, *(body or statements), "} return *seen; }\n"])
 
 
 def findings_of(lint, texts, **options):

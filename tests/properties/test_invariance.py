@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 from rewrites import REWRITES, scattered
-from stream_programs import SEEDS, generate, shrink
-from stream_source import findings_of, function
+from stream_programs import PAGEABLE, SEEDS, Op, generate, shrink
+from stream_source import READ_RULES, findings_of, function
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
 PROGRAMS = random.Random(1).sample(sorted((FIXTURES / "ordering").glob("*.cu")), 12)
@@ -40,6 +40,17 @@ def test_the_verdict_on_a_fixture_survives(lint, change):
     assert any(verdicts) and not all(verdicts)
 
 
+def verdict(program, share):
+    """The rules and levels, not the counts: steps that are moved into one helper become one cause, or one place."""
+    findings = [finding for _, finding in share]
+    if any(step.op is Op.COPY_ASYNC and step.target.buffer in PAGEABLE for step in program.steps):
+        # A helper is also judged alone, where it is not known that a later download blocks and an earlier one does not.
+        findings = [each for each in findings if "host memory" not in each.message or each.rule not in READ_RULES]
+    found = {(each.severity.value, each.rule) for each in findings}
+    sizing = {level for level, rule in found if rule == "stale-launch-config"}
+    return found - {(level, rule) for level in sizing for rule in READ_RULES[1:]}
+
+
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("rewrite", REWRITES)
 def test_the_verdict_on_a_generated_program_survives(lint, rewrite, seed):
@@ -47,10 +58,9 @@ def test_the_verdict_on_a_generated_program_survives(lint, rewrite, seed):
         return function(program, name), rewrite(program, f"{name}_changed", random.Random(repr((seed, program))))
 
     def changes(programs):
-        """The rules and levels, not the counts: two copies that are moved into one helper become one cause."""
         texts = [text for i, program in enumerate(programs) for text in written(program, f"program{i}")]
-        verdicts = [{f"{each.severity} {each.rule}" for _, each in share} for share in findings_of(lint, texts)]
-        triples = zip(programs, verdicts[::2], verdicts[1::2], strict=True)
+        shares = iter(findings_of(lint, texts))
+        triples = [(each, verdict(each, next(shares)), verdict(each, next(shares))) for each in programs]
         return {program: (before, after) for program, before, after in triples if before != after}
 
     chance = random.Random(f"{rewrite.__name__} {seed}")
