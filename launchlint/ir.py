@@ -72,7 +72,10 @@ class Storage(Enum):
     GLOBAL = auto()
     MANAGED = auto()
     DEVICE = auto()
+    CONSTANT = auto()
     SHARED = auto()
+    DYNAMIC_SHARED = auto()
+    """`extern __shared__`"""
 
 
 @node
@@ -159,6 +162,17 @@ class Binary:
     operator: str
     left: Expr
     right: Expr
+
+
+@node
+class Quotient:
+    """A division that is not known to be of reals."""
+
+    left: Expr
+    right: Expr
+    span: Span
+    is_typed: bool
+    """Whether it is known to be of integers."""
 
 
 @node
@@ -275,7 +289,7 @@ class Statements:
 Expr: TypeAlias = (
     Const | Name | TemplateValue | This | FunctionName | Member | Index | AddressOf | Unary | Binary | Assign
     | Conditional | Cast | SizeOf | Call | Construct | New | Lambda | Expand | Launch | Opaque | Lost | Throw
-    | Statements
+    | Statements | Quotient
 )  # fmt: skip
 
 
@@ -410,6 +424,7 @@ class Function:
     const: bool = False
     variadic: bool = False
     virtual: bool = False
+    launch_bound: Expr | None = None
 
 
 @node
@@ -426,6 +441,14 @@ class Record:
 CONSTRUCTOR, DESTRUCTOR, CONVERSION = "(constructor)", "(destructor)", "(conversion)"
 
 
+class Linking(NamedTuple):
+    """What the flags say of how device code is linked."""
+
+    is_relocatable: bool = False
+    is_optimised: bool = False
+    uses_gencode: bool = False
+
+
 class Program(Protocol):
     """One translation unit. Most of what its headers declare is never needed, so lookups may lower on demand."""
 
@@ -437,6 +460,12 @@ class Program(Protocol):
 
     @property
     def has_managed_variables(self) -> bool: ...
+
+    @property
+    def includes_pytorch(self) -> bool: ...
+
+    @property
+    def linking(self) -> Linking: ...
 
     def definitions(self) -> Sequence[str]:
         """The keys of the functions defined in the file itself."""
@@ -451,6 +480,8 @@ class Program(Protocol):
 
     def may_launch_children(self, key: str) -> bool:
         """False if it is plain, without lowering it, that this device function reaches no launch."""
+
+    def may_use_dynamic_shared_memory(self, key: str) -> bool: ...
 
 
 _LEAVES = (Const, Name, TemplateValue, This, FunctionName, SizeOf, Lost, Variable)

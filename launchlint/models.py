@@ -81,7 +81,7 @@ class StreamSource(StrEnum):
 
 
 ROLES = frozenset(
-    """to from bytes count direction out pointer ordered flags mode condition event start stream handle policy scratch
+    """to from bytes count direction out pointer flags mode condition event start stream handle policy scratch
     device limit value graph source into kernel grid grid.x grid.y grid.z block block.x block.y block.z shared
     parameters attributes attribute-count configuration ...""".split()  # noqa: SIM905
 )

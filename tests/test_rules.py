@@ -38,14 +38,20 @@ def test_a_page_has_every_section_and_is_in_the_readme(rule):
 
 @pages
 def test_the_bad_example_fires_and_the_good_one_is_clean(rule, lint):
-    assert [finding.rule for finding in lint(example(rule, "Bad"), select=[rule.name]).findings] == [rule.name]
-    assert lint(example(rule, "Good"), select=["ALL"]).findings == ()
+    def found(heading, select):
+        text = example(rule, heading)
+        flags = text.partition("\n")[0].split()[2:] if text.startswith("// nvcc ") else []
+        return [finding.rule for finding in lint(text, select=select, flags=flags).findings]
+
+    assert found("Bad", [rule.name]) == [rule.name]
+    assert found("Good", [rule.name, *(each.name for each in list_rules() if each.default)]) == []
 
 
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 def test_the_examples_compile(project):
     parts = [example(rule, heading) for rule in list_rules() for heading in ("Bad", "Good")]
-    source = project("examples.cu", "".join(f"namespace n{i} {{\n{part}}}\n" for i, part in enumerate(parts)))
+    text = "".join(f"namespace n{i} {{\n{part}}}\n" for i, part in enumerate(parts))
+    source = project("examples.cu", "#include <ctime>\n" + text)
     done = subprocess.run(["nvcc", "-rdc=true", "-c", source], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
+from launchlint.analysis import terms
+from launchlint.analysis.memory import MemoryAccess, size_of
 from launchlint.analysis.terms import Term
-from launchlint.analysis.values import Place, Site, Value, as_place, as_term
+from launchlint.analysis.values import Operand, Place, Pointer, Reference, Site, Value, as_place, as_term, field
+from launchlint.ir import Kind
 from launchlint.models import Model
 
 
@@ -14,16 +19,35 @@ class Arguments:
     """A call's arguments, already read, by their roles."""
 
     model: Model
-    values: list[Value]
+    name: str
     site: Site
+    operands: Sequence[Operand]
+    values: Sequence[Value]
+    roles: Sequence[tuple[str, Value]]
 
-    @property
-    def is_asynchronous(self) -> bool:
-        return "stream" in self.model.arguments
+    @staticmethod
+    def read(
+        memory: MemoryAccess,
+        model: Model,
+        name: str,
+        site: Site,
+        operands: Sequence[Operand],
+        receiver: Reference | None,
+    ) -> Arguments:
+        values = [memory.load(each) for each in operands]
+        roles = list(zip(model.arguments, values, strict=False))
+        if model.receiver and receiver:
+            roles.append((model.receiver, memory.peek(receiver.place)))
+        if (structure := dict(roles).get("configuration")) is not None:
+            contents = memory.peek(as_place(structure)) if isinstance(structure, Pointer) else structure
+            roles += [(role, reduce(field, path.split("."), contents)) for role, path in model.fields]
+        return Arguments(model, name, site, operands, values, roles)
+
+    def all(self, role: str) -> list[Value]:
+        return [value for name, value in self.roles if name == role]
 
     def get(self, role: str) -> Value | None:
-        roles = self.model.arguments
-        return self.values[roles.index(role)] if role in roles[: len(self.values)] else None
+        return next(iter(self.all(role)), None)
 
     def term(self, role: str) -> Term | None:
         value = self.get(role)
@@ -31,4 +55,14 @@ class Arguments:
 
     def place(self, role: str) -> Place | None:
         value = self.get(role)
-        return None if value is None else as_place(value)
+        return None if value is None or value == terms.ZERO else as_place(value)
+
+    @property
+    def size(self) -> Term | None:
+        """In bytes. A `count` is of items of `bytes` each, or else of what the pointers point to."""
+        size, count = self.term("bytes"), self.term("count")
+        if count is None:
+            return size
+        pointers = (each for each in (*self.all("to"), *self.all("from")) if isinstance(each, Pointer))
+        item = size or next((size_of(each.target) for each in pointers if each.target.kind is not Kind.UNKNOWN), None)
+        return None if item is None else terms.multiply(count, item)

@@ -11,6 +11,7 @@ from launchlint.analysis import overloads, terms
 from launchlint.analysis.facts import Event
 from launchlint.analysis.frames import Bindings, Frame
 from launchlint.analysis.state import join_all
+from launchlint.analysis.streams import is_stream_type
 from launchlint.analysis.terms import Term
 from launchlint.analysis.values import (
     Closure,
@@ -34,6 +35,10 @@ _TIMER = re.compile(r"timer|stopwatch|seconds?$|get_?time|\btic$", re.IGNORECASE
 _DEEPEST = 24
 _EXHAUSTIVE_STEPS = 3_000
 _ROUTES, _ROUTES_IN_A_LOOP = 1, 12
+
+
+def _is_null(value: ir.Expr | None) -> bool:
+    return _is_null(value.operand) if isinstance(value, ir.Cast) else isinstance(value, ir.Const) and value.value == 0
 
 
 class Calls:
@@ -167,6 +172,16 @@ class Calls:
             return Reference(result.place, result.type, span, origin)
         return result
 
+    def pytorch_operator(self) -> ir.Function | None:
+        """The innermost running function that takes one of PyTorch's tensors."""
+        names = ("at::Tensor", "torch::Tensor", *(["Tensor"] if self._m.program.includes_pytorch else []))
+        takers = (
+            function
+            for function in reversed(self.running)
+            if any((each.type.element or each.type).name in names for each in function.parameters)
+        )
+        return next(takers, None)
+
     def _is_worth_entering(self, function: ir.Function, arguments: list[Operand]) -> bool:
         m = self._m
         if m.kernel and m.program.may_launch_children(function.key):
@@ -192,11 +207,15 @@ class Calls:
         for parameter, argument in zip(function.parameters, arguments or (), strict=False):
             if not parameter.pack:
                 overloads.deduce(parameter.type, m.memory.type_of(argument), frame.bindings)
+        defaults: dict[ir.Variable, Term] = {}
         # An argument is read where the call is written.
         passed = [
             self._pass(argument, parameter, frame)
             for argument, parameter in overloads.with_types(function, arguments or ())
         ]
+        for parameter in function.parameters[len(passed) :] if arguments is not None and frame.calls else ():
+            if is_stream_type(parameter.type) and _is_null(parameter.value):
+                defaults[parameter] = m.streams.defaulted(frame.calls[-1].span)
         frame.result = m.memory.local(ir.UNKNOWN, function.span)
         caller, m.frame = m.frame, frame
         self.running.append(function)
@@ -207,11 +226,12 @@ class Calls:
             elif i < len(passed):
                 m.statements.bind(parameter, passed[i])
             elif parameter.value is not None and arguments is not None:
-                m.statements.bind(parameter, m.expressions.evaluate(parameter.value))
+                m.statements.bind(parameter, defaults.get(parameter) or m.expressions.evaluate(parameter.value))
             else:
                 frame.variables[parameter] = self.input(parameter)
         m.objects.begin(function)
         m.statements.run(function.body)
+        m.statements.leave_parameters(function.body.span)
         m.state = join_all(m.state, frame.returns)
         self.running.pop()
         m.frame = caller

@@ -1,17 +1,20 @@
-"""Copies and fills: which host memory they leave in flight, and what they wait for."""
+"""Copies and fills: which memory they leave in flight, and what they wait for."""
 
 from __future__ import annotations
 
+from dataclasses import replace
 from enum import StrEnum
 from typing import TYPE_CHECKING
 
-from launchlint.analysis import order
+from launchlint.analysis import order, terms
 from launchlint.analysis.arguments import Arguments
 from launchlint.analysis.facts import Event
-from launchlint.analysis.memory import SHARED_WITH_HOST
-from launchlint.analysis.order import Miss, Shortfall, Work
+from launchlint.analysis.memory import POINTER_SIZE, SHARED_WITH_HOST
+from launchlint.analysis.order import Work
+from launchlint.analysis.streams import Chosen
 from launchlint.analysis.terms import Term
-from launchlint.analysis.values import Place
+from launchlint.analysis.timeline import Action
+from launchlint.analysis.values import Place, as_place
 from launchlint.models import Memory
 
 if TYPE_CHECKING:
@@ -30,6 +33,7 @@ class Direction(StrEnum):
 
 _ON_HOST = (Memory.PINNED, Memory.PAGEABLE)
 _MAY_BE_PAGEABLE = (Memory.PAGEABLE, Memory.UNKNOWN)
+_MOST_IN_A_BATCH = 8
 
 
 class Copies:
@@ -38,34 +42,65 @@ class Copies:
         self._memory = machine.memory
         self.any_queued = False
 
-    def fill(self, call: Arguments, stream: Term) -> None:
-        m, target = self._m, call.place("to")
+    def fill(self, call: Arguments) -> None:
+        m, target, chosen = self._m, call.place("to"), self._chosen(call)
         is_shared = target is not None and self._memory.kind(target) in SHARED_WITH_HOST
-        m.effects.enqueue(stream)
-        if not call.is_asynchronous:
+        blocks = is_shared and not call.model.is_asynchronous
+        self.any_queued |= is_shared
+        work = [self._work(call, chosen, target, True)] if target and (is_shared or m.follows_device_memory) else []
+        m.streams.submit(Action.FILL, call.name, call.site, chosen, work, blocks=blocks)
+        if not call.model.is_asynchronous:
             m.note(Event.BLOCKING_CALL)
-            if is_shared:
-                self._block(call, stream)
-        elif is_shared:
-            self._queue(call, stream, Direction.DOWNLOAD, target, None)
+        if blocks:
+            m.streams.block(call.site, chosen.stream)
         if target and target.base in m.state.store:
-            self._memory.forget(target, call.term("bytes"))
+            self._memory.forget(target, call.size)
 
-    def copy(self, call: Arguments, stream: Term) -> None:
-        m, target, source = self._m, call.place("to"), call.place("from")
+    def batch(self, call: Arguments) -> None:
+        """`to`, `from` and `bytes` are arrays, with an item for each copy."""
+        for i in range(min((call.term("count") or terms.ONE).value or 1, _MOST_IN_A_BATCH)):
+            roles = [
+                (role, self._memory.peek(as_place(array).moved(Term(i * POINTER_SIZE))))
+                for role in ("to", "from", "bytes")
+                for array in call.all(role)
+            ]
+            self.copy(replace(call, roles=[*roles, *(("stream", each) for each in call.all("stream"))]))
+
+    def copy(self, call: Arguments) -> None:
+        m, target, source, chosen = self._m, call.place("to"), call.place("from"), self._chosen(call)
         direction = self._direction(call, target, source)
-        m.effects.enqueue(stream)
-        if call.is_asynchronous and direction is not Direction.HOST:
-            self._queue(call, stream, direction, target, source)
-        else:
-            if direction is not Direction.DEVICE:
-                self._block(call, stream)
+        is_queued = call.model.is_asynchronous and direction is not Direction.HOST
+        blocks = call.model.blocks or not (is_queued or direction is Direction.DEVICE)
+        work = self._on_host(call, chosen, direction) if is_queued and not blocks else []
+        if m.follows_device_memory:
+            ends = [(place, writes) for place, writes in ((target, True), (source, False)) if place]
+            taken = {each.writes for each in work}
+            work += [
+                self._work(call, chosen, place, writes)
+                for place, writes in ends
+                if writes not in taken and self._memory.kind(place) is not Memory.PAGEABLE
+            ]
+        operation = m.streams.submit(Action.COPY, call.name, call.site, chosen, work, blocks=blocks)
+        # A copy to or from pageable memory is staged, and may drain its stream first.
+        operation.blocks |= direction is not Direction.DEVICE and any(
+            self._memory.kind(place) in _MAY_BE_PAGEABLE
+            for place, wanted in ((target, Direction.DOWNLOAD), (source, Direction.UPLOAD))
+            if place and direction in (wanted, Direction.UNKNOWN)
+        )
+        if blocks:
+            m.streams.block(call.site, chosen.stream)
+        if blocks or not is_queued:
             m.note(Event.BLOCKING_CALL if direction in (Direction.UPLOAD, Direction.DEVICE) else Event.NEEDS_RESULT)
         if target and (target.base in m.state.store or direction is Direction.DOWNLOAD):
-            self._memory.forget(target, call.term("bytes"))
+            self._memory.forget(target, call.size)
 
-    def _block(self, call: Arguments, stream: Term) -> None:
-        self._m.effects.wait(order.covered_by_stream(stream), Miss(call.site, Shortfall.OTHER_STREAM))
+    def _chosen(self, call: Arguments) -> Chosen:
+        chosen = self._m.streams.of(call)
+        self._m.races.note(chosen.stream, (*call.all("to"), *call.all("from")))
+        return chosen
+
+    def _work(self, call: Arguments, chosen: Chosen, place: Place, writes: bool) -> Work:
+        return Work(call.site, chosen.stream, None, place, call.size, writes, self._memory.allocation(place))
 
     def _direction(self, call: Arguments, target: Place | None, source: Place | None) -> Direction:
         given = call.term("direction")
@@ -80,22 +115,22 @@ class Copies:
             return Direction.UPLOAD
         return Direction.DEVICE if to is origin is Memory.DEVICE else Direction.UNKNOWN
 
-    def _queue(
-        self, call: Arguments, stream: Term, direction: Direction, target: Place | None, source: Place | None
-    ) -> None:
-        m, memory = self._m, self._memory
+    def _on_host(self, call: Arguments, chosen: Chosen, direction: Direction) -> list[Work]:
+        """The host memory that an asynchronous copy leaves in flight."""
+        m, memory, target, source = self._m, self._memory, call.place("to"), call.place("from")
         self.any_queued = True
         work = []
         if target and self._is_on_host(target, direction, Direction.DOWNLOAD):
             m.facts.host_ends.append((call.site, memory.kind(target)))
-            if memory.kind(target) in _MAY_BE_PAGEABLE:
-                self._drain(stream)
-            work.append(Work(call.site, stream, None, target, call.term("bytes"), True, memory.allocation(target)))
+            if memory.kind(target) in _MAY_BE_PAGEABLE and not m.graphs.is_recording:
+                self._drain(chosen.stream)
+            work.append(self._work(call, chosen, target, True))
         if source and self._is_on_host(source, direction, Direction.UPLOAD):
             m.facts.host_ends.append((call.site, memory.kind(source)))
-            if memory.kind(source) is not Memory.PAGEABLE:  # That is staged before the call returns.
-                work.append(Work(call.site, stream, None, source, call.term("bytes"), False, memory.allocation(source)))
-        m.effects.enqueue(stream, work)
+            # Pageable memory is staged before the call returns, but a graph reads it at each launch.
+            if memory.kind(source) is not Memory.PAGEABLE or m.graphs.is_recording:
+                work.append(self._work(call, chosen, source, False))
+        return work
 
     def _is_on_host(self, place: Place, direction: Direction, wanted: Direction) -> bool:
         """Whether the host may address this end of the copy. If it then does, that settles it."""
@@ -107,9 +142,9 @@ class Copies:
 
         Nothing promises that, so it excuses no earlier download that may be pageable too.
         """
-        state, drained = self._m.state, order.covered_by_stream(stream)
+        state, drained = self._m.state, order.covered_by_new_work(stream)
         state.queue = tuple(
             each
             for each in state.queue
-            if not drained(each) or (each.work.writes and each.work.memory in _MAY_BE_PAGEABLE)
+            if not drained(each) or (each.work.writes and not each.work.kernel and each.work.memory in _MAY_BE_PAGEABLE)
         )

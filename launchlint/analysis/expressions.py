@@ -22,6 +22,7 @@ from launchlint.analysis.values import (
     as_term,
     choose,
 )
+from launchlint.models import Effect
 
 if TYPE_CHECKING:
     from launchlint.analysis.machine import Machine
@@ -71,6 +72,8 @@ class Expressions:
                 return Term(value) if isinstance(value, int) else terms.apply("literal", detail=value)
             case ir.Binary(operator, left, right):
                 return self._binary(operator, left, right)
+            case ir.Quotient(left, right, _, _):
+                return self._quotient(as_term(self.value(left)), as_term(self.value(right)), expression)
             case ir.Call():
                 return m.calls.call(expression)
             case ir.Member(base, name, type, span):
@@ -119,7 +122,7 @@ class Expressions:
                 m.doubt()
                 return terms.symbol(Source.UNKNOWN_CALL).term
             case ir.Throw():
-                m.state.alive = False
+                m.state.abort()
             case ir.Statements(body):
                 m.statements.run(body)
         return terms.unknown()
@@ -132,6 +135,10 @@ class Expressions:
                 known = m.frame.variables[variable] = m.calls.input(variable)
             elif m.kernel and (built_in := m.kernel.built_in(variable)):
                 return built_in
+            elif (
+                is_vague(variable.type) and (policy := m.models.find(variable.name)) and policy.effect is Effect.POLICY
+            ):
+                return m.effects.apply(policy, variable.name, [], span, None)
             elif variable.value is not None:
                 return self._memory.coerce(self.evaluate(variable.value), variable.type)
             else:
@@ -162,6 +169,8 @@ class Expressions:
         taken, m.state = m.state, other
         second = otherwise()
         result = choose(condition, first, second) if taken.alive == m.state.alive else first if taken.alive else second
+        if taken.aborted != m.state.aborted:
+            m.granted.add(terms.negate(condition) if taken.aborted else condition)
         m.state = state.join(taken, m.state)
         return result
 
@@ -169,6 +178,8 @@ class Expressions:
         if operator == ",":
             self.evaluate(left)
             return self.evaluate(right)
+        if operator == ">>":
+            return self._shift_or_extract(self.evaluate(left), self.evaluate(right))
         if operator not in ("&&", "||"):
             return self.combine(operator, self.value(left), self.value(right))
         # The right side runs on some paths only, and its value matters on just those.
@@ -182,6 +193,35 @@ class Expressions:
         self.choose(first if operator == "&&" else terms.negate(first), second, lambda: ZERO)
         return terms.both(first, seen[0]) if operator == "&&" else terms.either(first, seen[0])
 
+    def _shift_or_extract(self, left: Operand, right: Operand) -> Value:
+        is_stream = self._memory.type_of(left).kind is not ir.Kind.INTEGER
+        if is_stream and isinstance(right, Reference) and not self._m.kernel:  # As in `std::cin >> n`.
+            self._m.outside.clobber(right)
+        return self.combine(">>", self._memory.load(left), self._memory.load(right))
+
+    def _quotient(self, dividend: Term, divisor: Term, quotient: ir.Quotient) -> Term:
+        m = self._m
+        if any(atom.operator in ("real", "literal", "/.") for atom in (*dividend.atoms(), *divisor.atoms())):
+            return terms.apply("/", dividend, divisor)  # In a template, only the values show that it is not integral.
+        if not m.kernel:
+            is_sum = isinstance(quotient.left, ir.Binary) and quotient.left.operator in "+-"
+            m.divisions.divided(dividend, divisor, m.site(quotient.span), is_sum=is_sum, is_typed=quotient.is_typed)
+        return terms.divide(dividend, divisor)
+
+    def _observe(self, operator: str, a: Term, b: Term) -> None:
+        m = self._m
+        if m.kernel:
+            if m.kernel.inspection and operator in ("<", ">", "<=", ">="):
+                m.kernel.inspection.compares(a, b)
+        elif operator in ("-", "+") and m.clocks.any_read:
+            m.clocks.combined(a, b)
+        elif operator == "%":
+            m.divisions.took_remainder(a, b)
+        elif operator == "&":
+            m.divisions.took_remainder(a, terms.add(b, terms.ONE))
+        elif operator == "*":
+            m.divisions.multiplied(a, b)
+
     def combine(self, operator: str, left: Value, right: Value) -> Value:
         if operator == "+" and isinstance(right, Pointer):
             left, right = right, left
@@ -194,6 +234,7 @@ class Expressions:
                 left.place.moved(distance if operator == "+" else terms.subtract(ZERO, distance)), left.target
             )
         a, b = as_term(left), as_term(right)
+        self._observe(operator, a, b)
         fold = terms.BINARY.get(operator)
         return fold(a, b) if fold else terms.apply(operator, a, b)
 

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import Enum, auto
+from typing import NamedTuple
 
 from launchlint import ir
-from launchlint.analysis.order import Pending
+from launchlint.analysis.knowledge import Knowledge
+from launchlint.analysis.order import Pending, Work
 from launchlint.analysis.terms import Term, Traced
+from launchlint.analysis.timeline import Operation, Timeline
 from launchlint.analysis.values import Dim3, Site
 from launchlint.models import Memory
 
@@ -25,6 +28,78 @@ class Conflict(Traced):
     use: Use
     site: Site
     pending: Pending
+
+
+class Race(NamedTuple):
+    """Work on two streams uses the same bytes, and nothing orders them."""
+
+    earlier: Pending
+    later: Work
+
+
+@dataclass(eq=False)
+class Division:
+    """An integer division in host code."""
+
+    site: Site
+    dividend: Term
+    divisor: Term
+    is_sum: bool
+    """Whether the dividend is written as a sum or a difference, as it is when the division rounds up."""
+    has_ceiling: bool = False
+    """Whether its quotient, already rounded down, is given to `ceil`."""
+    is_accounted_for: bool = False
+    """Whether the code works out the remainder somewhere."""
+
+
+class Shape(NamedTuple):
+    """A launch's configuration at one of the times that it is reached."""
+
+    grid: Dim3
+    block: Dim3
+    shared: Term
+    knowledge: Knowledge
+    guard: tuple[Term, ...]
+    divisions: tuple[list[Division], ...]
+    """For each axis of the grid, those that give its size and may leave a remainder."""
+
+
+@dataclass
+class Body:
+    """What a run of a kernel showed."""
+
+    limits: set[tuple[int, Term]] = field(default_factory=set)
+    """What it compares its index in the grid with, each with the index's axis."""
+    may_stride: bool = False
+    dynamic_shared_use: Site | None = None
+    """A use of `extern __shared__` memory that only bounds checks guard."""
+    static_shared: dict[ir.Variable, int] = field(default_factory=dict)
+    """The bytes of each `__shared__` variable that it is sure to use."""
+    is_elementwise: bool = True
+    """Whether it updates memory in place, and each thread only its own items."""
+    waits_for_dependency: bool = False
+    is_doubted: bool = False
+    """Whether some of its code was out of sight."""
+
+
+class EarlyRead(NamedTuple):
+    """A kernel that may start before the one ahead of it has ended reads memory without waiting."""
+
+    site: Site
+    writer: Launch | None
+    """None if what is ahead is not in sight, and the kernel never waits."""
+
+
+class Instance(NamedTuple):
+    """A kernel, with those of its template arguments that are known. The empty name is any kernel."""
+
+    name: str = ""
+    arguments: frozenset[tuple[str, object]] = frozenset()
+
+    def may_be(self, other: Instance) -> bool:
+        theirs = dict(other.arguments)
+        agree = all(theirs.get(name, value) == value for name, value in self.arguments)
+        return not (self.name and other.name) or (self.name == other.name and agree)
 
 
 class Reach(Enum):
@@ -54,6 +129,7 @@ class Launch:
     """Outermost first, and only those on its own side: the host's, or its parent kernel's."""
     root: ir.Function
     indirect: bool = False
+    returns_status: bool = False
     parent: Launch | None = None
     """For a launch from device code, the launch of the kernel that makes it."""
     stale: list[Conflict] = field(default_factory=list)
@@ -70,6 +146,15 @@ class Launch:
     pending_limit: int | None = None
     assumed: bool = False
     """Whether it only stands for the launch of a kernel that the file does not launch."""
+    instance: Instance = field(default_factory=Instance)
+    shapes: list[Shape] = field(default_factory=list)
+    most_threads: int | None = None
+    """The kernel's `__launch_bounds__`."""
+    parameter_bytes: int | None = None
+    """At least this many."""
+    body: Body | None = None
+    """Only where the launch raises a question about its kernel."""
+    early_read: EarlyRead | None = None
 
     @property
     def blocks(self) -> int | None:
@@ -91,6 +176,8 @@ class Event(Enum):
     SECOND_LAUNCH = auto()
     NEEDS_RESULT = auto()
     """The host downloads, or waits for something that writes its memory."""
+    FREES_BUFFER = auto()
+    """The host waits for something that reads its memory."""
     WAIT = auto()
     UNKNOWN_CALL = auto()
     ALLOCATION = auto()
@@ -111,6 +198,7 @@ class Loop:
     """An ordered set, those of inner loops included."""
     shapes_vary: bool = False
     streams_vary: bool = False
+    arguments_vary: bool = False
     sometimes: set[Event] = field(default_factory=set)
     always: frozenset[object] = frozenset()
     """What every turn does: events, and the graphs that it builds."""
@@ -143,21 +231,69 @@ class Graph(Traced):
     """Whether every run of the root builds it."""
 
 
+class Offence(Enum):
+    """What may not be done during a capture."""
+
+    WAITS = auto()
+    ALLOCATES = auto()
+    DEFAULT_STREAM = auto()
+    ESCAPES = auto()
+    """It is allowed, but runs now and is missing from the graph."""
+
+
+class Breach(NamedTuple):
+    offence: Offence
+    operation: Operation
+    capture: Capture
+    is_doubted: bool
+    """Whether an unknown call came between, which may have ended the capture."""
+
+
+@dataclass(eq=False)
+class Capture:
+    start: Operation
+    is_blocking: bool | None
+    is_strict: bool
+    """Whether its mode forbids allocation."""
+    work: list[Work] = field(default_factory=list)
+    breaches: list[Breach] = field(default_factory=list)
+    has_callback: bool = False
+    is_doubted: bool = False
+    is_ended: bool = False
+
+
+class Dangling(NamedTuple):
+    """A graph's copy refers to host memory whose life has ended."""
+
+    work: Work
+    death: Site
+    launch: Site | None = None
+    """None if the graph is kept for later."""
+
+
 @dataclass
 class Facts:
+    linking: ir.Linking = field(default_factory=ir.Linking)
     launches: list[Launch] = field(default_factory=list)
     conflicts: list[Conflict] = field(default_factory=list)
     loops: list[Loop] = field(default_factory=list)
     graphs: list[Graph] = field(default_factory=list)
     host_ends: list[tuple[Site, Memory]] = field(default_factory=list)
     """Each asynchronous copy, and the kind of each end of it that is on the host."""
+    races: list[Race] = field(default_factory=list)
+    message_conflicts: list[Conflict] = field(default_factory=list)
+    """The conflicts of libraries such as MPI, which take device memory too."""
+    captures: list[Capture] = field(default_factory=list)
+    dangling: list[Dangling] = field(default_factory=list)
+    timelines: list[Timeline] = field(default_factory=list)
+    configured: set[Instance] = field(default_factory=set)
+    """The kernels whose attributes may be set somewhere."""
     cut_short: dict[ir.Span, str] = field(default_factory=dict)
     """Each root that a bound stopped, and the bound's name."""
 
     def extend(self, other: Facts) -> None:
-        self.launches += other.launches
-        self.conflicts += other.conflicts
-        self.loops += other.loops
-        self.graphs += other.graphs
-        self.host_ends += other.host_ends
+        for name, mine in vars(self).items():
+            if isinstance(mine, list):
+                mine.extend(getattr(other, name))
+        self.configured |= other.configured
         self.cut_short |= other.cut_short

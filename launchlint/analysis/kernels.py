@@ -1,15 +1,17 @@
-"""Run a kernel's body as any one of its threads, to see what host memory it uses and what it launches."""
+"""Run a kernel's body as any one of its threads, to see what memory it uses and what it launches."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from launchlint import ir
 from launchlint.analysis.facts import Launch, Loop, Reach
 from launchlint.analysis.frames import Bindings, Frame
+from launchlint.analysis.inspection import Inspection
 from launchlint.analysis.memory import SHARED_WITH_HOST
-from launchlint.analysis.order import Work
+from launchlint.analysis.order import Layout, Work
 from launchlint.analysis.state import State
 from launchlint.analysis.statements import OutOfSteps
 from launchlint.analysis.terms import Atom, Term
@@ -35,26 +37,28 @@ _FEW_TURNS = 32
 
 
 class KernelRun:
-    def __init__(self, machine: Machine, launch: Launch, grid: Dim3, block: Dim3) -> None:
+    def __init__(self, machine: Machine, launch: Launch, grid: Dim3, block: Dim3, *, inspects: bool = False) -> None:
         self._m = machine
         self.launch = launch
-        self._grid, self._block = grid, block
+        self._threads = Threads(grid, block)
+        self.inspection = Inspection(machine, self._threads) if inspects else None
         self._is_tiny = grid.total().value == 1 and (block.total().value or WARP + 1) <= WARP
-        self._sees_host_memory = False
+        self._sees_memory = machine.follows_device_memory
         self._work: dict[Work, None] = {}
         self._polls = False
+        self._is_atomic = False
         self._children: list[Launch] = []
         self._strided: list[Loop] = []
 
     @property
     def is_watching(self) -> bool:
-        return self._is_tiny or self._sees_host_memory
+        return self._is_tiny or self._sees_memory or self.inspection is not None
 
     def is_needed(self, function: ir.Function, arguments: Iterable[Value]) -> bool:
         m = self._m
         if self._recurs(function):
             return False
-        self._sees_host_memory = m.program.has_managed_variables or any(map(m.memory.reaches_host_memory, arguments))
+        self._sees_memory |= m.program.has_managed_variables or any(map(m.memory.reaches_host_memory, arguments))
         return self.is_watching or m.program.may_launch_children(function.key)
 
     def _recurs(self, function: ir.Function) -> bool:
@@ -72,8 +76,8 @@ class KernelRun:
     def run(self, function: ir.Function, arguments: Sequence[Value] | None, bindings: Bindings) -> list[Work]:
         m = self._m
         if function.body is None:
+            self.doubt()
             return []
-        self._threads = Threads(self._grid, self._block)
         host = m.state, m.frame, m.kernel, m.loops.active, m.calls.running, m.steps_left
         m.state = State(dict(m.state.store), m.state.knowledge, registered=m.state.registered)
         m.kernel, m.loops.active, m.calls.running = self, [], []
@@ -84,6 +88,7 @@ class KernelRun:
             m.calls.run(Frame(function, calls, bindings), arguments)
         except OutOfSteps:
             m.cut_short(f"the work spent in the kernel {function.name}")
+            self.doubt()
         spent = allowance - m.steps_left
         m.state, m.frame, m.kernel, m.loops.active, m.calls.running, m.steps_left = host
         m.steps_left -= spent
@@ -93,7 +98,7 @@ class KernelRun:
         return [each._replace(site=self.launch.site, kernel=function.name) for each in self._work]
 
     def _conclude(self) -> None:
-        if self._polls:  # It waits for a word from the host, so the two have an order of their own.
+        if self._polls:  # It waits for a word from the host or from another kernel, so they have an order of their own.
             self._work.clear()
         if self.launch.assumed and not self._threads.used:
             # Nothing shows its size, and a kernel that never asks which thread it is was likely meant for one.
@@ -105,13 +110,28 @@ class KernelRun:
 
     def built_in(self, variable: ir.Variable) -> Aggregate | None:
         shape = self._threads.variables.get(variable.name) if variable.span.path == ir.BUILT_IN else None
+        if shape and variable.name == "gridDim" and self.inspection:
+            self.inspection.reads_grid_size()
         return shape.as_value(variable.type) if shape else None
 
+    def doubt(self) -> None:
+        if self.inspection:
+            self.inspection.doubt()
+
     def polls(self, place: Place) -> None:
-        self._polls |= self._m.memory.kind(place) in SHARED_WITH_HOST
+        self._polls |= self._m.memory.is_followed(self._m.memory.allocation(place))
 
     def reads(self, atom: Atom) -> None:
         self._threads.note_use(atom)
+
+    @contextmanager
+    def atomically(self) -> Iterator[None]:
+        """Atomic updates from two streams do not race."""
+        self._is_atomic = True
+        yield
+        self._is_atomic = False
+        if self.inspection:
+            self.inspection.cooperates()
 
     def access(self, place: Place, size: Term | None, writes: bool, span: ir.Span) -> None:
         m = self._m
@@ -122,15 +142,25 @@ class KernelRun:
             if run.varies(span, place):
                 self._strided.append(run.fact)
         self.launch.per_item |= moves_by_turn(place, before=self._threads.since)
+        conditions = [each for each in m.state.path if each not in m.granted or self._threads.is_own(each)]
+        layout = Layout.UNCLEAR if self._is_atomic else self._threads.layout(place, size, conditions)
+        if self.inspection:
+            self.inspection.access(place, layout, writes, m.site(span))
         allocation = m.memory.allocation(place)
-        if allocation and allocation.memory in SHARED_WITH_HOST and len(self._work) < _MOST_RANGES:
-            start, length = self._threads.extent(place, size, m.state.knowledge)
-            spins = m.loops.active and not m.loops.active[-1].is_counted
-            self._polls |= bool(spins) and not writes and start == place and not moves_by_turn(place)
-            self._work[Work(self.launch.site, self.launch.stream, None, start, length, writes, allocation)] = None
+        is_full = len(self._work) >= _MOST_RANGES
+        if is_full or not m.memory.is_followed(allocation) or place.base in m.memory.shared_variables:
+            return
+        start, length = self._threads.extent(place, size, m.state.knowledge)
+        spins = m.loops.active and not m.loops.active[-1].is_counted
+        self._polls |= bool(spins) and not writes and start == place and not moves_by_turn(place)
+        if layout is not Layout.UNCLEAR or (allocation and allocation.memory in SHARED_WITH_HOST):
+            work = Work(self.launch.site, self.launch.stream, None, start, length, writes, allocation, layout)
+            self._work[work] = None
 
     def reached(self, child: Launch, *, is_first: bool) -> None:
         reach, count = self._threads.reach(self._m.state)
         self._children.append(child)
+        if self.inspection:
+            self.inspection.cooperates()
         if is_first or reach is Reach.MANY or child.reach is Reach.ONE:
             child.reach, child.children = reach, count if is_first or count == child.children else None

@@ -1,32 +1,32 @@
-"""Launches, however they are written."""
+"""Carry out a launch: record it, run its kernel if that can tell anything, and queue its work."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from math import inf
 from typing import TYPE_CHECKING
 
 from launchlint import ir
-from launchlint.analysis import terms
+from launchlint.analysis import requests, terms
 from launchlint.analysis.arguments import Arguments
-from launchlint.analysis.facts import Conflict, Event, Launch
+from launchlint.analysis.facts import Conflict, EarlyRead, Event, Instance, Launch, Shape
+from launchlint.analysis.frames import Frame
+from launchlint.analysis.inspection import Inspection
 from launchlint.analysis.kernels import KernelRun
 from launchlint.analysis.order import Work
-from launchlint.analysis.terms import ZERO, Term
+from launchlint.analysis.outside import SCALARS
+from launchlint.analysis.requests import Request
+from launchlint.analysis.terms import Atom, Term
+from launchlint.analysis.timeline import Action
 from launchlint.analysis.values import (
-    Aggregate,
     Closure,
     Dim3,
     FunctionValue,
     Operand,
     Pointer,
-    Reference,
     Site,
     Value,
-    as_place,
     as_term,
-    field,
     moves_by_turn,
 )
 
@@ -34,7 +34,8 @@ if TYPE_CHECKING:
     from launchlint.analysis.machine import Machine
 
 DEFAULT_PENDING_LIMIT = 2048
-_POINTER_SIZE = 8
+_MOST_SHAPES = 8
+_MUCH_SHARED_MEMORY = 8 * 1024
 
 
 def _merged(a: Term, b: Term) -> Term:
@@ -45,124 +46,74 @@ class Launches:
     def __init__(self, machine: Machine) -> None:
         self._m = machine
         self._facts: dict[tuple[Site, Site], Launch] = {}
+        self._latest: dict[Term, tuple[Launch, Request]] = {}
+        """The last launch on each stream."""
         self.pending_limit: int | None = DEFAULT_PENDING_LIMIT
 
     def chevrons(self, launch: ir.Launch) -> None:
-        m = self._m
-        kernel = m.expressions.value(launch.kernel)
-        if launch.configuration is None:
-            m.outside.unknown([])
-            return
-        given = [self._size(each) for each in launch.configuration]
-        grid, block, shared, stream = (*given, *[ZERO] * 2)[:4]
-        arguments = [m.memory.load(each) for each in m.expressions.arguments(launch.arguments)]
-        in_macro = launch.chevrons == launch.span.start
-        self._launch(
-            kernel,
-            Dim3.of(grid),
-            Dim3.of(block),
-            shared,
-            stream,
-            arguments if launch.intact else None,
-            launch.span,
-            in_macro,
-        )
-
-    def _size(self, expression: ir.Expr) -> Value:
-        if isinstance(expression, ir.Construct) and expression.type.kind is not ir.Kind.RECORD:  # `{x, y}`
-            expression = replace(expression, type=ir.Type(ir.Kind.RECORD, "dim3"))
-        return self._m.expressions.value(expression)
+        if request := requests.from_chevrons(self._m, launch):
+            self._launch(request)
+        else:
+            self._m.outside.unknown([])
 
     def api(self, call: Arguments, span: ir.Span) -> None:
-        m = self._m
-        kernel = call.get("kernel") or terms.unknown()
-        if (configuration := call.place("configuration")) is not None:
-            fields = m.memory.peek(configuration)
-            grid, block = (self._shape(field(fields, name)) for name in ("gridDim", "blockDim"))
-            shared, stream = field(fields, "dynamicSmemBytes"), field(fields, "stream")
-        else:
-            grid, block = (
-                Dim3.of(whole)
-                if (whole := call.get(name))
-                else Dim3(*(call.term(f"{name}.{axis}") or terms.unknown() for axis in "xyz"))
-                for name in ("grid", "block")
-            )
-            shared, stream = call.get("shared") or ZERO, call.get("stream") or ZERO
-        roles = call.model.arguments
-        arguments = (
-            call.values[roles.index("...") :] if "..." in roles else self._unpack(kernel, call.get("parameters"), span)
-        )
-        self._launch(kernel, grid, block, shared, stream, arguments, span, True)
+        self._launch(requests.from_call(self._m, call, span))
 
-    @staticmethod
-    def _shape(value: Value) -> Dim3:
-        return Dim3(*(as_term(field(value, axis)) for axis in "xyz"))
+    def configure(self, kernel: Value | None) -> None:
+        """The kernel's limit on shared memory may have been raised."""
+        self._m.facts.configured.add(self._instance(kernel))
 
-    def _unpack(self, kernel: Value, addresses: Value | None, span: ir.Span) -> list[Value] | None:
-        """Read the arguments that an array of their addresses names."""
-        m = self._m
-        if not isinstance(kernel, FunctionValue) or len(kernel.name.candidates) != 1 or addresses is None:
-            return None
-        arguments = []
-        for i, parameter in enumerate(m.program.signature(kernel.name.candidates[0]).parameters):
-            address = m.memory.peek(as_place(addresses).moved(Term(i * _POINTER_SIZE)))
-            is_known = isinstance(address, Pointer)
-            arguments.append(
-                m.memory.load(Reference(as_place(address), parameter.type, span)) if is_known else terms.unknown()
-            )
-        return arguments
+    def _instance(self, kernel: Value | None) -> Instance:
+        if not isinstance(kernel, FunctionValue):
+            return Instance()
+        known = ((name, it) for name, it in kernel.name.bound if isinstance(it, int) or it.kind in SCALARS)
+        return Instance(kernel.name.name, frozenset(known))
 
-    def _launch(
-        self,
-        kernel: Value,
-        grid: Dim3,
-        block: Dim3,
-        shared: Value,
-        stream: Value,
-        arguments: list[Value] | None,
-        span: ir.Span,
-        indirect: bool,
-    ) -> None:
+    def _launch(self, request: Request) -> None:
         m = self._m
         if not m.state.alive:
             return
-        sizes = (*grid, *block, as_term(shared))
-        stale = [atom.meaning for size in sizes for atom in sorted(size.leaves()) if isinstance(atom.meaning, Conflict)]
-        written, most_blocks = m.site(span), m.state.knowledge.bounds(grid.total())[1]
-        seen = Launch(
-            self._site(written, [kernel, *(arguments or ())]),
+        seen = self._describe(request)
+        fact = self._merge(seen)
+        self._note_shape(fact, request)
+        self._note_in_loops(fact, request)
+        if m.kernel:
+            m.kernel.reached(fact, is_first=fact is seen)
+        work = self._run_kernel(fact, request, is_first=fact is seen)
+        if m.kernel:
+            return
+        stream, arguments = request.chosen.stream, request.arguments or ()
+        m.memory.given_to_kernels.update(each.place.base for each in arguments if isinstance(each, Pointer))
+        m.races.note(stream, arguments)
+        work = [each._replace(stream=stream) for each in work]
+        operation = m.streams.submit(Action.LAUNCH, fact.kernel, fact.written, request.chosen, work)
+        operation.launch, operation.pytorch_operator = fact, m.calls.pytorch_operator()
+        self._latest[stream] = fact, request
+        m.note(Event.LAUNCH)
+
+    def _describe(self, request: Request) -> Launch:
+        m, kernel, written = self._m, request.kernel, self._m.site(request.span)
+        most_blocks = m.state.knowledge.bounds(request.grid.total())[1]
+        site = self._site(written, [kernel, *(request.arguments or ())])
+        return Launch(
+            site,
             written,
             kernel.name.name if isinstance(kernel, FunctionValue) else "",
-            self._function(kernel, arguments),
-            grid,
-            block,
-            as_term(shared),
-            m.effects.stream(stream),
+            self._function(request),
+            request.grid,
+            request.block,
+            request.shared,
+            request.chosen.stream,
             m.loops.facts(),
             m.root,
+            indirect=request.is_indirect or site != written,
+            instance=self._instance(kernel),
+            returns_status=request.returns_status,
             parent=m.kernel.launch if m.kernel else None,
-            captured=m.state.capturing,
+            captured=m.graphs.is_recording,
             pending_limit=self.pending_limit,
             most_blocks=None if most_blocks == inf else int(most_blocks),
         )
-        seen.indirect = indirect or seen.site != written
-        fact = self._merge(seen)
-        fact.stale += stale
-        for run in m.loops.active:
-            run.fact.launches[fact] = None
-            run.fact.launches_again |= not run.is_first_turn
-            run.fact.shapes_vary |= run.varies(fact, (grid, block, seen.shared))
-            run.fact.streams_vary |= run.varies((fact, "stream"), seen.stream)
-            if (Event.LAUNCH, run) in m.state.done:
-                run.fact.sometimes.add(Event.SECOND_LAUNCH)
-        fact.per_item |= any(isinstance(each, Pointer) and moves_by_turn(each.place) for each in arguments or ())
-        if m.kernel:
-            m.kernel.reached(fact, is_first=fact is seen)
-        work = self._run_kernel(fact, seen, kernel, arguments)
-        if not m.kernel:
-            m.memory.given_to_kernels.update(each.place.base for each in arguments or () if isinstance(each, Pointer))
-            m.effects.enqueue(seen.stream, [each._replace(stream=seen.stream) for each in work])
-            m.note(Event.LAUNCH)
 
     @staticmethod
     def _site(written: Site, values: Sequence[Value]) -> Site:
@@ -179,13 +130,13 @@ class Launches:
             depth += 1
         return Site(written.at_depth(depth), written.calls[:depth])
 
-    def _function(self, kernel: Value, arguments: list[Value] | None) -> ir.Function | None:
-        if not isinstance(kernel, FunctionValue):
+    def _function(self, request: Request) -> ir.Function | None:
+        if not isinstance(request.kernel, FunctionValue):
             return None
-        keys = kernel.name.candidates
+        keys = request.kernel.name.candidates
         if len(keys) == 1:
             return self._m.program.signature(keys[0])
-        operands: list[Operand] = list(arguments or ())
+        operands: list[Operand] = list(request.arguments or ())
         return next(iter(self._m.calls.candidates(keys, operands)), None)
 
     def _merge(self, seen: Launch) -> Launch:
@@ -199,13 +150,92 @@ class Launches:
             fact.shared, fact.stream = _merged(fact.shared, seen.shared), _merged(fact.stream, seen.stream)
         return fact
 
-    def _run_kernel(self, fact: Launch, seen: Launch, kernel: Value, arguments: list[Value] | None) -> list[Work]:
+    def _note_shape(self, fact: Launch, request: Request) -> None:
+        m, knowledge = self._m, self._m.state.knowledge
+        sizes = (*request.grid, *request.block, request.shared)
+        leaves = (atom for size in sizes for atom in sorted(size.leaves()))
+        fact.stale += [atom.meaning for atom in leaves if isinstance(atom.meaning, Conflict)]
+        if len(fact.shapes) < _MOST_SHAPES:
+            divisions = tuple(m.divisions.inexact(size, knowledge) for size in request.grid)
+            fact.shapes.append(Shape(request.grid, request.block, request.shared, knowledge, m.guard(), divisions))
+        if fact.function and isinstance(request.kernel, FunctionValue) and fact.parameter_bytes is None:
+            self._read_declaration(fact, fact.function, request.kernel, request.arguments or ())
+
+    def _read_declaration(
+        self, fact: Launch, function: ir.Function, kernel: FunctionValue, arguments: Sequence[Value]
+    ) -> None:
         m = self._m
-        if seen.function is None or not isinstance(kernel, FunctionValue):
+        frame = Frame(function, bindings=m.calls.bindings(function, kernel))
+        declared = [frame.resolve(each.type) for each in function.parameters]
+        given = [m.memory.type_of(each) for each in arguments] + [ir.UNKNOWN] * len(declared)
+        fact.parameter_bytes = sum(
+            a.size or b.size or 0 for a, b in zip(declared, given, strict=False) if a.kind is not ir.Kind.ARRAY
+        )
+        if function.launch_bound is not None:
+            caller, m.frame = m.frame, frame
+            fact.most_threads = as_term(m.expressions.value(function.launch_bound)).value
+            m.frame = caller
+
+    def _note_in_loops(self, fact: Launch, request: Request) -> None:
+        m, arguments = self._m, request.arguments
+        for run in m.loops.active:
+            loop = run.fact
+            loop.launches[fact] = None
+            loop.launches_again |= not run.is_first_turn
+            loop.shapes_vary |= run.varies(fact, (request.grid, request.block, request.shared))
+            loop.streams_vary |= run.varies((fact, "stream"), request.chosen.stream)
+            loop.arguments_vary |= arguments is None or run.varies((fact, "arguments"), [*map(as_term, arguments)])
+            if (Event.LAUNCH, run) in m.state.done:
+                loop.sometimes.add(Event.SECOND_LAUNCH)
+        fact.per_item |= any(isinstance(each, Pointer) and moves_by_turn(each.place) for each in arguments or ())
+
+    def _raises_a_question(self, fact: Launch, request: Request, is_first: bool) -> bool:
+        """Whether a rule needs to know more of the kernel. Most launches do not, and kernels are costly to run."""
+        m, shared = self._m, request.shared.value
+        assert fact.function is not None
+        if not is_first:
+            loop = m.loops.active[-1].fact if m.loops.active and not m.kernel else None
+            is_repeated = loop and len(loop.launches) == 1 and not (loop.arguments_vary or loop.shapes_vary)
+            return bool(is_repeated and fact.body is None)
+        return (
+            request.starts_early
+            or (shared == 0 and m.program.may_use_dynamic_shared_memory(fact.function.key))
+            or (shared or 0) >= _MUCH_SHARED_MEMORY
+            or any(
+                each.divisor == threads and not each.is_sum
+                for divisions, threads in zip(fact.shapes[0].divisions, request.block, strict=True)
+                for each in divisions
+            )
+        )
+
+    def _run_kernel(self, fact: Launch, request: Request, *, is_first: bool) -> list[Work]:
+        if fact.function is None:
             return []
-        run = KernelRun(m, fact, seen.grid, seen.block)
-        values = [each for each in arguments or () if isinstance(each, Term | Pointer | Aggregate | Closure)]
-        if not run.is_needed(seen.function, values):
-            return []
-        function = m.program.function(seen.function.key)
-        return run.run(function, arguments, m.calls.bindings(function, kernel))
+        work, inspection = self._run(fact, request, inspects=self._raises_a_question(fact, request, is_first))
+        if inspection:
+            fact.body = inspection.conclude()
+            if request.starts_early:
+                fact.early_read = self._early_read(request, inspection)
+        return work
+
+    def _run(self, fact: Launch, request: Request, *, inspects: bool) -> tuple[list[Work], Inspection | None]:
+        m, kernel = self._m, request.kernel
+        run = KernelRun(m, fact, request.grid, request.block, inspects=inspects)
+        if not (fact.function and isinstance(kernel, FunctionValue)):
+            return [], None
+        if not run.is_needed(fact.function, request.arguments or ()):
+            return [], None
+        function = m.program.function(fact.function.key)
+        return run.run(function, request.arguments, m.calls.bindings(function, kernel)), run.inspection
+
+    def _early_read(self, request: Request, inspection: Inspection) -> EarlyRead | None:
+        """A read of what the kernel ahead writes, or any read if the kernel never waits."""
+        reads, written = inspection.early_reads, set[Atom]()
+        ahead, its_request = self._latest.get(request.chosen.stream, (None, None))
+        if reads and ahead and its_request and (its := self._run(ahead, its_request, inspects=True)[1]):
+            written = its.written
+        if site := next((site for base, site in reads.items() if base in written), None):
+            return EarlyRead(site, ahead)
+        body = inspection.conclude()
+        never_waits = not (body.waits_for_dependency or body.is_doubted)
+        return EarlyRead(next(iter(reads.values())), None) if reads and never_waits else None

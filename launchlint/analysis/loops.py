@@ -6,6 +6,7 @@ what one turn does to the next two. Then the state is widened, and the body runs
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from math import inf
@@ -21,6 +22,7 @@ from launchlint.analysis.state import State, join_all
 from launchlint.analysis.store import Store
 from launchlint.analysis.summaries import assigned_variables
 from launchlint.analysis.terms import ONE, TRUE, ZERO, Term
+from launchlint.analysis.timeline import Turn
 from launchlint.analysis.values import Reference, Site, as_term
 from launchlint.analysis.widening import Widening, blur, changes
 
@@ -41,6 +43,8 @@ class LoopRun:
     fact: Loop
     is_counted: bool
     is_first_turn: bool = True
+    turn: int = 0
+    """A serial number, which no other turn of any loop has."""
     copies: int = 1
     """How many times the body is being run with real values."""
     waited: set[Work] = field(default_factory=set)
@@ -72,9 +76,13 @@ class Loops:
         self._m = machine
         self.active: list[LoopRun] = []
         self._facts: dict[Site, Loop] = {}
+        self._serials = itertools.count()
 
     def facts(self) -> tuple[Loop, ...]:
         return tuple(run.fact for run in self.active)
+
+    def turns(self) -> tuple[Turn, ...]:
+        return tuple(Turn(run.fact, run.turn) for run in self.active)
 
     def loop(self, loop: ir.Loop) -> None:
         m = self._m
@@ -144,7 +152,7 @@ class Loops:
             self._facts[site] = Loop(site, self.facts(), m.root, timed=timed, is_short=_is_geometric(shape.statement))
             if not m.kernel:
                 m.facts.loops.append(self._facts[site])
-        run = LoopRun(self._facts[site], shape.step is not None)
+        run = LoopRun(self._facts[site], shape.step is not None, turn=next(self._serials))
         earlier = {pending.work for pending in m.state.queue}
         self.active.append(run)
         if summary and not summary.copies and run.fact.launches and not m.kernel:
@@ -194,6 +202,7 @@ class Loops:
                 since, head = terms.symbol().serial, dict(m.state.store)
                 condition, exact = shape.test(), False
                 widenings += 1
+            m.granted.add(condition)
             m.state.assume(condition)
             self._turn(shape, run, exits)
             made += 1
@@ -216,7 +225,7 @@ class Loops:
         elif state.knowledge.decide(condition) is None:
             state.assume(terms.negate(condition))
         else:  # Nothing in sight changes the condition, so something out of sight does.
-            state.queue = ()
+            self._m.may_have_waited()
         state.knowledge, state.path = entry.knowledge, entry.path
 
     def _in_flight(self) -> set[Site]:
@@ -226,7 +235,7 @@ class Loops:
         m = self._m
         m.state.done = frozenset(mark for mark in m.state.done if mark[1] is not run)
         self._body(shape.body, exits)
-        run.is_first_turn = False
+        run.is_first_turn, run.turn = False, next(self._serials)
         if m.state.alive:
             if shape.step:
                 shape.step()
@@ -273,7 +282,8 @@ class Loops:
                 value = m.memory.peek(variable.place)
                 m.memory.put(variable.place, blur(value, value))
         since, head = terms.symbol().serial, dict(m.state.store)
-        m.state.assume(shape.test())
+        m.granted.add(condition := shape.test())
+        m.state.assume(condition)
         self._body(shape.body, exits)
         m.state = join_all(m.state, exits.breaks)
         if not m.state.alive:

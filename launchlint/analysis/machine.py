@@ -6,7 +6,10 @@ from collections.abc import Hashable
 
 from launchlint import ir
 from launchlint.analysis.calls import Calls
+from launchlint.analysis.captures import Captures
+from launchlint.analysis.clocks import Clocks
 from launchlint.analysis.copies import Copies
+from launchlint.analysis.divisions import Divisions
 from launchlint.analysis.effects import Effects
 from launchlint.analysis.expressions import Expressions
 from launchlint.analysis.facts import Event, Facts
@@ -18,9 +21,13 @@ from launchlint.analysis.loops import Loops
 from launchlint.analysis.memory import Kinds, MemoryAccess
 from launchlint.analysis.objects import Objects
 from launchlint.analysis.outside import Outside
+from launchlint.analysis.races import Races
 from launchlint.analysis.state import State
 from launchlint.analysis.statements import Statements
+from launchlint.analysis.streams import Streams
 from launchlint.analysis.summaries import Summaries
+from launchlint.analysis.terms import Term
+from launchlint.analysis.timeline import Action, Operation, Timeline
 from launchlint.analysis.values import Site
 from launchlint.models import Models
 
@@ -29,19 +36,30 @@ STEPS_PER_ROOT = 100_000
 
 class Machine:
     def __init__(
-        self, program: ir.Program, models: Models, summaries: Summaries, kinds: Kinds, root: ir.Function
+        self,
+        program: ir.Program,
+        models: Models,
+        summaries: Summaries,
+        kinds: Kinds,
+        root: ir.Function,
+        *,
+        follows_device_memory: bool = False,
     ) -> None:
         self.program = program
         self.models = models
         self.summaries = summaries
         self.root = root
-        self.facts = Facts()
+        self.follows_device_memory = follows_device_memory
+        self.timeline = Timeline(root)
+        self.facts = Facts(timelines=[self.timeline])
         self.state = State()
         self.frame = Frame(None)
         self.kernel: KernelRun | None = None
         """Set while device code runs."""
         self.steps_left = STEPS_PER_ROOT
         self.last_event: Event | None = None
+        self.granted: set[Term] = set()
+        """Conditions that are taken to hold: the tests of loops, and what is asserted."""
 
         self.memory = MemoryAccess(self, kinds)
         self.expressions = Expressions(self)
@@ -54,6 +72,11 @@ class Machine:
         self.copies = Copies(self)
         self.launches = Launches(self)
         self.graphs = Graphs(self)
+        self.streams = Streams(self)
+        self.captures = Captures(self)
+        self.races = Races(self)
+        self.clocks = Clocks(self)
+        self.divisions = Divisions()
 
     def site(self, span: ir.Span) -> Site:
         return Site(self.frame.stands_at or span, self.frame.calls)
@@ -82,12 +105,40 @@ class Machine:
             for run in self.loops.active:
                 run.fact.sometimes.add(happened)
 
-    def doubt(self) -> None:
+    def take_for_granted(self, condition: Term) -> None:
+        if self.state.knowledge.decide(condition) is None:
+            self.granted.add(condition)
+            self.state.assume(condition)
+
+    def guard(self) -> tuple[Term, ...]:
+        """The conditions under which the code that is running is reached."""
+        return tuple(each for each in self.state.path if each not in self.granted)
+
+    def log(self, action: Action, name: str, site: Site) -> Operation:
+        operations = self.timeline.operations
+        operation = Operation(
+            action, name, site, len(operations), self.guard(), self.state.knowledge, self.loops.turns()
+        )
+        if self.state.alive and not self.kernel:
+            operations.append(operation)
+        return operation
+
+    def doubt(self, action: Action = Action.UNKNOWN) -> None:
         """Code that is out of sight ran. It may have waited for anything."""
+        if self.kernel:
+            self.kernel.doubt()
+            return
         for run in self.loops.active:
             run.waited.update(pending.work for pending in self.state.queue)
-        self.state.queue = ()
+        self.may_have_waited(action)
+        self.captures.doubt()
         self.note(Event.UNKNOWN_CALL)
+
+    def may_have_waited(self, action: Action = Action.UNKNOWN) -> None:
+        self.state.queue = ()
+        last = self.timeline.operations[-1] if self.timeline.operations else None
+        if not (last and last.action is action and (last.guard, last.turns) == (self.guard(), self.loops.turns())):
+            self.log(action, "", self.site(self.root.span))
 
     def cut_short(self, bound: str) -> None:
         self.facts.cut_short.setdefault(

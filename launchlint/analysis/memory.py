@@ -33,7 +33,14 @@ if TYPE_CHECKING:
 
 SHARED_WITH_HOST = (Memory.PINNED, Memory.MANAGED)
 VECTOR_STORAGE = "the items of a std::vector with the default allocator"
-_OF_STORAGE = {ir.Storage.MANAGED: Memory.MANAGED, ir.Storage.DEVICE: Memory.DEVICE, ir.Storage.SHARED: Memory.DEVICE}
+POINTER_SIZE = 8
+_OF_STORAGE = {
+    ir.Storage.MANAGED: Memory.MANAGED,
+    ir.Storage.DEVICE: Memory.DEVICE,
+    ir.Storage.CONSTANT: Memory.DEVICE,
+    ir.Storage.SHARED: Memory.DEVICE,
+    ir.Storage.DYNAMIC_SHARED: Memory.DEVICE,
+}
 
 
 class Kinds:
@@ -72,6 +79,9 @@ class MemoryAccess:
         self._globals: dict[ir.Span, Reference] = {}
         self._origins: dict[Place, Hashable] = {}
         self.given_to_kernels: set[Atom] = set()
+        self.shared_variables: dict[Atom, ir.Variable] = {}
+        self.constant_variables: set[Atom] = set()
+        self._plain_globals: list[Place] = []
         self.destroying: Place | None = None
         """The object whose destructor is running."""
 
@@ -99,7 +109,24 @@ class MemoryAccess:
         memory = _OF_STORAGE.get(variable.storage, Memory.PAGEABLE)
         base = terms.symbol(Allocation(memory, self._m.site(variable.span)._replace(calls=()), certain=False), low=1)
         known = self._globals[key] = Reference(Place(base), self._m.frame.resolve(variable.type), variable.span, key)
+        if variable.storage in (ir.Storage.SHARED, ir.Storage.DYNAMIC_SHARED):
+            self.shared_variables[base] = variable
+        elif variable.storage is ir.Storage.CONSTANT or variable.type.const:
+            self.constant_variables.add(base)
+        elif variable.storage is ir.Storage.GLOBAL and variable.type.kind is ir.Kind.INTEGER:
+            self._plain_globals.append(known.place)
         return known, True
+
+    def forget_globals(self) -> None:
+        """Code that was not run may have assigned to any global number."""
+        for place in self._plain_globals:
+            if place.base in self._m.state.store and as_term(self.peek(place)).value is not None:
+                self.put(place, terms.unknown())
+
+    def is_followed(self, allocation: Allocation | None) -> bool:
+        """Whether this run keeps track of queued work on such memory."""
+        memory = allocation.memory if allocation else Memory.UNKNOWN
+        return memory in SHARED_WITH_HOST or (self._m.follows_device_memory and memory is not Memory.PAGEABLE)
 
     def allocation(self, place: Place) -> Allocation | None:
         for base, allocation in reversed(self._m.state.registered):
@@ -163,7 +190,7 @@ class MemoryAccess:
         if type.volatile and m.kernel:
             m.kernel.polls(operand.place)
         elif type.volatile:
-            m.state.queue = ()  # A deliberate poll, which may well be a wait for the rest too.
+            m.may_have_waited()  # A deliberate poll, which may well be a wait for the rest too.
             return terms.unknown()
         self.note_result(operand.place)
         conflict = self.access(Use.READ, operand.place, size_of(type), operand.span) if m.is_watching else None
@@ -175,6 +202,8 @@ class MemoryAccess:
                 m.kernel.reads(atom)
             if type.unsigned and atom.low is None and atom.operator in (PART, terms.SYMBOL):
                 atom.low = 0
+                if atom.operator == PART and type.size in (1, 2):
+                    atom.high = 256**type.size - 1
         return self.convert(value, type) if type.kind is ir.Kind.RECORD else value
 
     def note_result(self, place: Place) -> None:

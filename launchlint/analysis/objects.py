@@ -24,15 +24,17 @@ from launchlint.analysis.values import (
     Pointer,
     Reference,
     Value,
+    as_place,
     as_term,
 )
-from launchlint.models import Memory
+from launchlint.models import Effect, Memory
 
 if TYPE_CHECKING:
     from launchlint.analysis.machine import Machine
 
 _MOST_ITEMS_LISTED = 32
 _DEEPEST_BASE = 8
+_OWNERS = {"std::vector": "$items", "std::unique_ptr": "$item"}
 
 
 class Objects:
@@ -197,13 +199,17 @@ class Objects:
 
     def _construct_unknown(self, target: Reference, arguments: list[Operand], span: ir.Span) -> None:
         m, name = self._m, target.type.name
-        if len(arguments) == 1 and (not name or name.endswith("_t") or "function" in name or target.type.size):
+        constructor = f"{name}::{ir.CONSTRUCTOR}"
+        model = m.models.find(constructor)
+        if model and model.effect is not Effect.NONE:
+            self._memory.put(target.place, self._memory.load(m.outside.call(constructor, arguments, span)))
+        elif len(arguments) == 1 and (not name or name.endswith("_t") or "function" in name or target.type.size):
             self._set(target, arguments[0])
         elif is_vague(target.type) and arguments:  # A braced list whose type is not in sight, perhaps a dim3's.
             values = [as_term(self._memory.load(each)) for each in arguments]
             self._memory.put(target.place, terms.unknown(*values))
         elif arguments:
-            self._memory.put(target.place, self._memory.load(m.outside.call(f"{name}::{name}", arguments, span)))
+            self._memory.put(target.place, self._memory.load(m.outside.call(constructor, arguments, span)))
 
     def _construct_array(self, target: Reference, construction: ir.Construct) -> None:
         element = target.type.element or ir.UNKNOWN
@@ -311,14 +317,28 @@ class Objects:
             return bool(self._methods(held, ir.DESTRUCTOR) or self._methods(held, "operator()"))
         return held.kind is ir.Kind.UNKNOWN or held.element == ir.UNKNOWN
 
+    def _is_shared(self, container: Reference) -> bool:
+        """Whether it was moved or copied somewhere. Our stand-ins do neither, so both objects then hold one array."""
+        held = self._memory.peek(container.place)
+        pending = [value for base, value in self._m.state.store.items() if base is not container.place.base]
+        while pending:
+            if isinstance(value := pending.pop(), Aggregate):
+                if isinstance(held, Aggregate) and value.rest == held.rest:
+                    return True
+                pending += value.items.values()
+        return False
+
     def destroy(self, target: Reference, span: ir.Span, depth: int = 0) -> None:
         m, type = self._m, target.type
         if type.kind is ir.Kind.UNKNOWN and type.name and not type.name.endswith("_t"):
-            if m.state.queue and not m.models.knows(f"{type.name}::{ir.DESTRUCTOR}"):
-                m.state.queue = ()  # It may be a guard that waits.
+            if not m.models.knows(f"{type.name}::{ir.DESTRUCTOR}"):
+                m.may_have_waited()  # It may be a guard that waits.
             return
         if type.name.startswith("std::") and any(map(self._may_run_code, type.arguments)):
-            m.state.queue = ()  # Our stand-ins for containers do not destroy what they hold.
+            m.may_have_waited()  # Our stand-ins for containers do not destroy what they hold.
+        if m.graphs.holds_memory and type.name in _OWNERS and not self._is_shared(target):
+            items = self._memory.load(self.member(target, _OWNERS[type.name], ir.UNKNOWN, span))
+            m.graphs.dies(as_place(items).base, span)
         for record, _ in self._lineage(type) if depth < _DEEPEST_BASE else ():
             for key in record.methods.get(ir.DESTRUCTOR, ()):
                 outer, self._memory.destroying = self._memory.destroying, target.place

@@ -25,12 +25,23 @@ _MOST_PENDING = 96
 class Created:
     """The meaning of a stream or an event that this run created."""
 
+    site: Site
     blocking: bool | None = None
     """Whether the stream and the legacy default stream wait for each other. None if that is not known."""
 
 
+class Layout(Enum):
+    """Which bytes of its range a piece of work is shown to use."""
+
+    DENSE = auto()
+    SPARSE = auto()
+    """The first, and some others."""
+    UNCLEAR = auto()
+    """The data decides, or the use is atomic."""
+
+
 class Work(NamedTuple):
-    """A copy's or a kernel's use of a range of host memory."""
+    """A copy's or a kernel's use of a range of memory."""
 
     site: Site
     stream: Term
@@ -39,6 +50,7 @@ class Work(NamedTuple):
     size: Term | None
     writes: bool
     allocation: Allocation | None
+    layout: Layout = Layout.DENSE
 
     @property
     def memory(self) -> Memory:
@@ -122,9 +134,18 @@ def may_be_same(a: Term, b: Term) -> bool:
     return True
 
 
-def _may_block(stream: Term) -> bool:
+def is_blocking(stream: Term) -> bool | None:
     meaning = stream.atom.meaning if stream.atom else None
-    return meaning.blocking is not False if isinstance(meaning, Created) else True
+    return meaning.blocking if isinstance(meaning, Created) else True if stream == PER_THREAD else None
+
+
+def _may_block(stream: Term) -> bool:
+    return is_blocking(stream) is not False
+
+
+def are_independent(a: Term, b: Term) -> bool:
+    """Whether work on two streams is sure to have no order of its own."""
+    return not may_be_same(a, b) and not (LEGACY in (a, b) and _may_block(a) and _may_block(b))
 
 
 def _behind(pending: Pending, handle: Term) -> bool:
@@ -148,7 +169,7 @@ def _behind_event(pending: Pending, handle: Term) -> bool:
     )
 
 
-def _behind_stream(pending: Pending, stream: Term) -> bool:
+def runs_after(pending: Pending, stream: Term) -> bool:
     """Whether new work on the stream would run after the pending work."""
     if _behind(pending, stream):
         return True
@@ -164,7 +185,7 @@ def _extended(queue: Queue, follows: Callable[[Pending], bool], handle: Term) ->
 
 def enqueue(queue: Queue, stream: Term, work: Iterable[Work] = ()) -> Queue:
     """Put something on a stream, which may use host memory."""
-    queue = _extended(queue, lambda each: _behind_stream(each, stream), stream)
+    queue = _extended(queue, lambda each: runs_after(each, stream), stream)
     added = [Pending(each, frozenset({stream}), _is_not_empty(each)) for each in work]
     return (*(each for each in queue if each not in added), *added)[:_MOST_PENDING]
 
@@ -186,7 +207,11 @@ def wait_event(queue: Queue, stream: Term, handle: Term, site: Site) -> Queue:
 
 def covered_by_stream(stream: Term) -> Callable[[Pending], bool]:
     """What a synchronize waits for. It queues nothing, so an idle blocking stream does not wait for the legacy one."""
-    return lambda each: _behind_stream(each, stream) if stream == LEGACY else _behind(each, stream)
+    return lambda each: runs_after(each, stream) if stream == LEGACY else _behind(each, stream)
+
+
+def covered_by_new_work(stream: Term) -> Callable[[Pending], bool]:
+    return lambda each: runs_after(each, stream)
 
 
 def covered_by_event(handle: Term) -> Callable[[Pending], bool]:

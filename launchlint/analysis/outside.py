@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 from launchlint import ir
 from launchlint.analysis import overloads, terms
-from launchlint.analysis.facts import Event
 from launchlint.analysis.memory import is_vague
 from launchlint.analysis.state import join
 from launchlint.analysis.terms import Term
+from launchlint.analysis.timeline import Action
 from launchlint.analysis.values import Aggregate, Closure, FunctionValue, Operand, Pointer, Reference, Source, as_term
 
 if TYPE_CHECKING:
@@ -56,14 +56,16 @@ class Outside:
     ) -> Term:
         m = self._m
         sources = self.hand_over(arguments, receiver, declared)
-        m.doubt()
+        m.memory.forget_globals()
+        m.doubt(Action.SKIPPED if declared and declared.body and m.summaries.of(declared).cuda else Action.UNKNOWN)
         return terms.symbol(Source.UNKNOWN_CALL, sources).term
 
     def pass_over(self, function: ir.Function, arguments: list[Operand], receiver: Reference | None) -> Term:
         m = self._m
         sources = self.hand_over(arguments, receiver, function)
+        m.memory.forget_globals()
         if m.summaries.of(function).unknown_calls:
-            m.note(Event.UNKNOWN_CALL)
+            m.doubt()
         elif arguments and receiver is None and all(not each.type.element for each in function.parameters):
             return terms.apply("call", *sources, detail=function.key)
         return terms.symbol(Source.UNKNOWN_CALL, sources).term
@@ -89,6 +91,8 @@ class Outside:
             m.graphs.hand_over(value)
             if isinstance(value, Pointer):
                 m.memory.note_result(value.place)
+            if isinstance(value, FunctionValue):
+                m.launches.configure(value)
             if isinstance(value, Closure):
                 self.maybe_invoke(value)
             elif type.element and type.element.const:

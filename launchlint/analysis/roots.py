@@ -12,27 +12,29 @@ from launchlint.analysis.memory import Kinds
 from launchlint.analysis.statements import OutOfSteps
 from launchlint.analysis.summaries import Summaries
 from launchlint.analysis.values import Dim3, Reference, Site
-from launchlint.models import Models
+from launchlint.models import Memory, Models
 
 
 def analyse(program: ir.Program, models: Models, too_costly: set[str]) -> Facts:
     """`too_costly` is shared by a file's configurations: a function that exhausts one is not run in the next."""
     summaries, kinds = Summaries(program, models, too_costly), Kinds()
 
-    def machine(root: ir.Function) -> Machine:
-        return Machine(program, models, summaries, kinds, root)
+    def machine(root: ir.Function, *, in_depth: bool = False) -> Machine:
+        return Machine(program, models, summaries, kinds, root, follows_device_memory=in_depth)
 
     signatures = [program.signature(key) for key in program.definitions()]
     on_host = [program.function(each.key) for each in signatures if each.side in (ir.Side.HOST, ir.Side.BOTH)]
     runs = [
         _run_on_host(machine(root)) for root in on_host if summaries.of(root).effects and root.key not in too_costly
     ]
-    facts = Facts()
+    facts = Facts(program.linking)
     for run in runs:
         # A later root may have shown what a field points to.
         is_outdated = any(kinds.known.get(origin) is not said for origin, said in run.memory.consulted.items())
         runs_again = is_outdated and run.uses_memory_kinds and run.root.key not in too_costly
         facts.extend((_run_on_host(machine(run.root)) if runs_again else run).facts)
+        if run.races.are_possible and run.root.key not in too_costly:
+            facts.extend(_races(_run_on_host(machine(run.root, in_depth=True)).facts))
     for kernel in (each for each in signatures if each.side is ir.Side.KERNEL):
         is_launched = any(launch.function and launch.function.key == kernel.key for launch in facts.launches)
         if not is_launched and program.may_launch_children(kernel.key):
@@ -49,14 +51,22 @@ def _run_on_host(m: Machine) -> Machine:
         result = m.calls.run(frame, None)
     except OutOfSteps:
         m.cut_short("the work spent in one function")
-        m.summaries.too_costly.add(root.key)
+        if not m.follows_device_memory:
+            m.summaries.too_costly.add(root.key)
         # What was found up to here is true. What a loop or a graph did not get to do is unknown.
-        m.facts.loops, m.facts.graphs = [], []
+        m.facts.loops, m.facts.graphs, m.timeline.is_whole = [], [], False
         return m
     m.graphs.escape(m.memory.peek(result.place) if isinstance(result, Reference) else result)
-    for graph in m.facts.graphs:
-        graph.each_call = (graph, None) in m.state.done
+    m.graphs.conclude()
     return m
+
+
+def _races(found: Facts) -> Facts:
+    """What only a run that follows device memory can find."""
+    on_device = [
+        each for each in found.message_conflicts if each.pending.work.memory in (Memory.DEVICE, Memory.UNKNOWN)
+    ]
+    return Facts(races=found.races, conflicts=on_device, cut_short=found.cut_short)
 
 
 def _run_as_kernel(m: Machine) -> Facts:

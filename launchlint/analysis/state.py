@@ -5,12 +5,22 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import reduce
+from typing import NamedTuple
 
 from launchlint.analysis import order, terms
+from launchlint.analysis.facts import Capture
 from launchlint.analysis.knowledge import Knowledge
 from launchlint.analysis.store import Store, initial
 from launchlint.analysis.terms import TRUE, Atom, Term
 from launchlint.analysis.values import Allocation, choose
+
+
+class Capturing(NamedTuple):
+    capture: Capture
+    streams: frozenset[Term]
+    """Those that have joined it."""
+    events: frozenset[Term] = frozenset()
+    when: Term = TRUE
 
 
 @dataclass(slots=True)
@@ -22,10 +32,12 @@ class State:
     queue: order.Queue = ()
     registered: tuple[tuple[Atom, Allocation], ...] = ()
     """Objects whose kind of memory has changed since they were allocated."""
-    capturing: bool = False
+    captures: tuple[Capturing, ...] = ()
     done: frozenset[tuple[Hashable, object]] = frozenset()
     """What happened on every one of these paths, each with the loop in whose turn it did, or None for the root."""
     alive: bool = True
+    aborted: bool = False
+    """Whether these paths ended the program or threw, rather than jumped."""
 
     def copy(self) -> State:
         return State(
@@ -34,7 +46,7 @@ class State:
             self.path,
             self.queue,
             self.registered,
-            self.capturing,
+            self.captures,
             self.done,
             self.alive,
         )
@@ -45,8 +57,13 @@ class State:
             self.knowledge = self.knowledge.assume(condition)
             self.path += (condition,)
             self.queue = order.feasible(self.queue, self.knowledge)
+            if self.captures:
+                self.captures = tuple(each for each in self.captures if self.knowledge.decide(each.when) is not False)
         elif not verdict:
             self.alive = False
+
+    def abort(self) -> None:
+        self.alive, self.aborted = False, True
 
     def branch(self, condition: Term) -> State:
         """Assume the condition, and return the state in which it is false."""
@@ -98,9 +115,21 @@ def join(a: State, b: State) -> State:
         a.path[:shared] if in_either == TRUE else (*a.path[:shared], in_either),
         order.join(a.queue, in_a, b.queue, in_b),
         tuple(dict.fromkeys(a.registered + b.registered)),
-        a.capturing or b.capturing,
+        _join_captures(a.captures, in_a, b.captures, in_b),
         a.done & b.done,
     )
+
+
+def _join_captures(a: tuple[Capturing, ...], in_a: Term, b: tuple[Capturing, ...], in_b: Term) -> tuple[Capturing, ...]:
+    if a == b:
+        return a
+    joined = {each.capture: each._replace(when=terms.both(in_a, each.when)) for each in a}
+    for each in b:
+        mine = joined.get(each.capture, each._replace(when=terms.FALSE))
+        is_same = any(other.capture is each.capture and other.when == each.when for other in a)
+        when = each.when if is_same else terms.either(mine.when, terms.both(in_b, each.when))
+        joined[each.capture] = Capturing(each.capture, mine.streams | each.streams, mine.events | each.events, when)
+    return tuple(each for each in joined.values() if each.when != terms.FALSE)
 
 
 def join_all(last: State, earlier: Iterable[State]) -> State:

@@ -82,6 +82,11 @@ class Statements:
         self._unwind(len(scopes) - 1, end)
         scopes.pop()
 
+    def leave_parameters(self, body: ir.Span) -> None:
+        """The end of a function that has no `return` there."""
+        if self._m.graphs.holds_memory:
+            self._unwind(0, _closing_brace(body), terms.ZERO)
+
     def _unwind(self, depth: int, span: ir.Span, spared: Operand | None = None) -> None:
         """Destroy the objects of the blocks that are being left. Clang's tree holds no such calls."""
         m = self._m
@@ -89,6 +94,8 @@ class Statements:
             for each in reversed(owned):
                 if m.state.alive and not (isinstance(spared, Reference) and spared.place == each.place):
                     m.objects.destroy(each, span)
+                    if m.graphs.holds_memory:
+                        m.graphs.dies(each.place.base, span)
                     # What a `return` hands back may still refer to it.
                     if spared is None:
                         m.state.store.pop(each.place.base, None)
@@ -111,6 +118,8 @@ class Statements:
             # A count or a flag that a loop kept may say just whether there is anything to wait for.
             for branch in (each for each in (taken, m.state) if each.alive):
                 waited |= {pending.work for pending in before} - {pending.work for pending in branch.queue}
+        if taken.aborted != m.state.aborted:
+            m.granted.add(terms.negate(condition) if taken.aborted else condition)
         m.state = join(taken, m.state)
         if waited:
             m.state.queue = tuple(pending for pending in m.state.queue if pending.work not in waited)

@@ -10,8 +10,9 @@ from launchlint.models import Effect, Models
 
 _INERT = frozenset(
     {Effect.NONE, Effect.PURE, Effect.EXIT, Effect.INVOKE, Effect.MINIMUM, Effect.MAXIMUM, Effect.HOST_ACCESS,
-     Effect.ATOMIC, Effect.MAY_WAIT}
+     Effect.ATOMIC, Effect.MAY_WAIT, Effect.ASSERT, Effect.CEILING, Effect.ALIAS}
 )  # fmt: skip
+_COPIES = (Effect.COPY, Effect.COPY_BATCH)
 _SMALL = 250
 _DEEPEST = 40
 
@@ -89,10 +90,10 @@ class Summaries:
 
     def _outside(self, name: str) -> Summary:
         model = self._models.find(name)
-        if model is None:
+        if model is None or model.effect is Effect.MAY_WAIT:
             return Summary(unknown_calls=True)
         cuda = model.status and model.effect not in _INERT
-        return Summary(model.effect not in _INERT, cuda, model.effect is Effect.COPY and "stream" in model.arguments)
+        return Summary(model.effect not in _INERT, cuda, model.effect in _COPIES and model.is_asynchronous)
 
     def _through_a_value(self, callee: ir.Expr) -> Summary:
         """Only running it tells what it calls, unless the value comes from a header that is missing."""

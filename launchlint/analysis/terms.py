@@ -253,6 +253,10 @@ def select(condition: Term, then: Term, otherwise: Term) -> Term:
         return otherwise
     if {then, otherwise} == {TRUE, FALSE}:
         return condition if then == TRUE else negate(condition)
+    if (test := condition.atom) and test.operator == AT_LEAST_ZERO:
+        for extreme, margin in (("max", subtract(then, otherwise)), ("min", subtract(otherwise, then))):
+            if test.operands[0] in (margin, subtract(margin, ONE)):
+                return apply(extreme, then, otherwise)
     return apply(SELECT, condition, then, otherwise)
 
 

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from math import inf, prod
 from typing import NamedTuple
 
 from launchlint.analysis import terms
 from launchlint.analysis.facts import Reach
 from launchlint.analysis.knowledge import Knowledge
+from launchlint.analysis.order import Layout
 from launchlint.analysis.state import State
 from launchlint.analysis.terms import ONE, ZERO, Atom, Term
 from launchlint.analysis.values import Dim3, Place, Source
@@ -32,6 +34,8 @@ class Threads:
             "blockIdx": self._indices(grid, of_block=False),
             "threadIdx": self._indices(block, of_block=True),
         }
+        parts = zip(self.variables["blockIdx"], block, self.variables["threadIdx"], strict=True)
+        self._in_grid = [terms.add(terms.multiply(which, size), thread) for which, size, thread in parts]
 
     def _indices(self, shape: Dim3, *, of_block: bool) -> Dim3:
         indices = []
@@ -79,6 +83,49 @@ class Threads:
     def _is_own(self, atom: Atom) -> bool:
         """Whether it differs between threads or between turns of the kernel's loops."""
         return any(leaf.serial > self.since for leaf in atom.leaves)
+
+    def is_own(self, term: Term) -> bool:
+        return any(map(self._is_own, term.atoms()))
+
+    def axis_of(self, index: Term) -> int | None:
+        """The axis on which this is a thread's index in the grid."""
+        return self._in_grid.index(index) if index.parts and index in self._in_grid else None
+
+    def is_per_thread(self, offset: Term) -> bool:
+        """Whether it depends on every index that tells threads apart."""
+        return {atom for atom, axis in self._axes.items() if axis.is_x or axis.extent.value} <= set(offset.atoms())
+
+    def _is_plain(self, term: Term) -> bool:
+        """Whether it differs between threads only by their indices and their loops' turns, and not by any data."""
+        return all(atom in self._axes or atom.meaning is Source.TURN or not self._is_own(atom) for atom in term.atoms())
+
+    def is_upper_bound(self, condition: Term) -> bool:
+        """Whether it is a check such as `i < n` or `threadIdx.x == 0`, which the first thread passes."""
+        atom = condition.atom
+        if atom is None or not self._is_own(atom):
+            return False
+        if atom.operator == terms.NOT and (inner := atom.operands[0].atom) and inner.operator == terms.OR:
+            return all(self.is_upper_bound(terms.negate(each)) for each in inner.operands)
+        if atom.operator == terms.AND:
+            return all(map(self.is_upper_bound, atom.operands))
+        if atom.operator not in (terms.AT_LEAST_ZERO, terms.IS_ZERO) or not self._is_plain(atom.operands[0]):
+            return False
+        shared = self._shared_part(atom.operands[0])
+        own = terms.subtract(atom.operands[0], shared)
+        return shared == ZERO if atom.operator == terms.IS_ZERO else all(factor < 0 for _, factor in own.parts)
+
+    def layout(self, place: Place, size: Term | None, conditions: Sequence[Term]) -> Layout:
+        """How much of its `extent` an access under these conditions is shown to use."""
+        offsets = [key for key in place.path if isinstance(key, Term)]
+        is_plain = not self._is_own(place.base) and all(map(self._is_plain, offsets))
+        if not (is_plain and all(map(self.is_upper_bound, conditions))):
+            return Layout.UNCLEAR
+        own, index = terms.subtract(place.offset, self._shared_part(place.offset)), self._in_grid[0]
+        if not own.parts or size is None:
+            return Layout.SPARSE if own.parts else Layout.DENSE
+        checks = (atom.operands[0] for each in conditions if (atom := each.atom))
+        is_whole = not any(self.is_own(terms.add(each, index)) for each in checks)
+        return Layout.DENSE if is_whole and own == terms.multiply(index, size) else Layout.SPARSE
 
     def _shared_part(self, term: Term) -> Term:
         return Term(term.constant, tuple(part for part in term.parts if not any(map(self._is_own, part[0]))))

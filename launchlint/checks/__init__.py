@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from launchlint.analysis.facts import Facts
-from launchlint.checks import children, graphs, ordering, size
+from launchlint.checks import capture, children, configuration, graphs, loops, ordering, size, streams, timing
 from launchlint.checks.draft import Draft
 from launchlint.thresholds import Thresholds
 
@@ -13,15 +13,34 @@ _CHECKS = (
     ordering.stale_launch_config,
     ordering.stale_reads,
     ordering.async_buffer_reuse,
+    streams.stream_mismatch,
+    streams.pdl_misuse,
     size.tiny_launch,
     size.one_thread_blocks,
+    configuration.invalid_launch_config,
+    configuration.unbounded_launch_config,
+    configuration.swapped_launch_config,
+    configuration.truncated_grid,
+    configuration.missing_dynamic_smem,
+    configuration.unchecked_launch,
     children.cdp_per_thread,
     children.cdp_control_chain,
+    children.rdc_without_lto,
     graphs.graph_not_reused,
+    capture.capture_unsafe_call,
+    capture.capture_dangling_host_pointer,
+    timing.unsynced_timing,
+    timing.cold_timing,
 )
-
-
-_CHECKS_WITH_THRESHOLDS = (graphs.graph_candidate,)
+_CHECKS_WITH_THRESHOLDS = (
+    size.small_launch,
+    size.large_kernel_params,
+    graphs.graph_candidate,
+    loops.sync_in_loop,
+    loops.alloc_in_loop,
+    loops.fusible_launch_loop,
+    timing.event_per_launch,
+)
 
 
 def run_checks(facts: Facts, thresholds: Thresholds) -> Iterator[Draft]:

@@ -118,3 +118,19 @@ def cdp_control_chain(facts: Facts) -> Iterator[Draft]:
         place = min((launch.site.span for launch in chain.cycle), default=trace[0].span)
         severity = Severity.WARNING if chain.is_simple_cycle else Severity.NOTE
         yield Draft("cdp-control-chain", severity, place, message, help, tuple(trace), chain)
+
+
+def rdc_without_lto(facts: Facts) -> Iterator[Draft]:
+    children = [each for each in facts.launches if each.parent]
+    if children and facts.linking.is_relocatable and not facts.linking.is_optimised:
+        first = min(children, key=lambda each: each.written.span)
+        compile = "`code=lto_NN` in each `-gencode`" if facts.linking.uses_gencode else "`-dlto`"
+        yield Draft(
+            "rdc-without-lto",
+            Severity.NOTE,
+            first.written.span,
+            "this file is built as relocatable code for its child launches, with no link-time optimisation",
+            f"compile with {compile} and link with `-dlto`, so that device calls across files can be inlined",
+            (Label(first.written.span, "a launch from device code needs `-rdc=true`"),),
+            first,
+        )

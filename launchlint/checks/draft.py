@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
 from launchlint.analysis.facts import Launch
+from launchlint.analysis.timeline import Operation
 from launchlint.analysis.values import Site
 from launchlint.findings import Severity
 from launchlint.ir import Span
@@ -49,6 +50,10 @@ def quoted(name: str) -> str:
 
 def kernel_name(launch: Launch) -> str:
     return f"`{launch.kernel}`" if launch.kernel else "the kernel"
+
+
+def named(operation: Operation) -> str:
+    return kernel_name(operation.launch) if operation.launch else f"`{operation.name}`"
 
 
 def as_called(facts: Iterable[_T], site_of: Callable[[_T], Site]) -> list[_T]:

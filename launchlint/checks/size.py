@@ -9,6 +9,7 @@ from launchlint.analysis.kernels import WARP
 from launchlint.checks.children import chains
 from launchlint.checks.draft import Draft, Label, as_called, kernel_name, way_to
 from launchlint.findings import Severity
+from launchlint.thresholds import Thresholds
 
 _FEW_TURNS = 8
 
@@ -63,5 +64,36 @@ def one_thread_blocks(facts: Facts) -> Iterator[Draft]:
                 f"{kernel_name(launch)} is launched as {blocks} blocks of one thread, so 31 lanes in 32 are idle",
                 "use blocks of 128 or 256 threads, and index by `blockIdx.x * blockDim.x + threadIdx.x`",
                 tuple(way_to(launch.site, "each block has one thread", _first_informative(launch, facts))),
+                launch,
+            )
+
+
+def small_launch(facts: Facts, thresholds: Thresholds) -> Iterator[Draft]:
+    for launch in as_called(facts.launches, lambda each: each.site):
+        blocks, threads, name = launch.blocks, launch.threads_per_block, kernel_name(launch)
+        if threads is None or threads <= 1:  # Other rules cover these.
+            continue
+        if threads % WARP:
+            message = f"{name} has blocks of {threads:,} threads, so {-threads % WARP} lanes of the last warp are idle"
+            help = f"use a multiple of {WARP}"
+        elif blocks and blocks * threads < thresholds.small_launch_threads:
+            message = f"{name} is launched with {blocks * threads:,} threads in all, too few to fill a GPU"
+            help = "give each thread less to do, or batch several such launches into one"
+        else:
+            continue
+        trace = tuple(way_to(launch.site, "its size is fixed", _first_informative(launch, facts)))
+        yield Draft("small-launch", Severity.NOTE, launch.site.span, message, help, trace, launch)
+
+
+def large_kernel_params(facts: Facts, thresholds: Thresholds) -> Iterator[Draft]:
+    for launch in facts.launches:
+        if (size := launch.parameter_bytes or 0) > thresholds.kernel_parameter_bytes:
+            yield Draft(
+                "large-kernel-params",
+                Severity.NOTE,
+                launch.site.span,
+                f"{kernel_name(launch)} takes {size:,} bytes of parameters by value",
+                "keep what does not change between launches in device or constant memory, and pass a pointer",
+                (Label(launch.site.span, "they are copied on every launch"),),
                 launch,
             )

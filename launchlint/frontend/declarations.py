@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
 from launchlint import ir
 from launchlint.frontend.expressions import Expressions
 from launchlint.frontend.invented import INVENTED, unflatten
-from launchlint.frontend.libclang import Cursor, K
+from launchlint.frontend.libclang import Cursor, K, T
 from launchlint.frontend.parse import Parse
 from launchlint.frontend.statements import Statements
 from launchlint.frontend.types import Types, qualified_name
 
 _SPECIAL_METHODS = {K.CONSTRUCTOR: ir.CONSTRUCTOR, K.DESTRUCTOR: ir.DESTRUCTOR, K.CONVERSION: ir.CONVERSION}
-_STORAGE = {"managed": ir.Storage.MANAGED, "shared": ir.Storage.SHARED, "device": ir.Storage.DEVICE}
+_STORAGE = {
+    "managed": ir.Storage.MANAGED,
+    "shared": ir.Storage.SHARED,
+    "constant": ir.Storage.CONSTANT,
+    "device": ir.Storage.DEVICE,
+}
+_BOUND = "bound "
+_PRODUCT = re.compile(r"[\w\s()*]+")
 
 
 def _annotations(cursor: Cursor) -> set[str]:
@@ -154,7 +162,8 @@ class Declarations:
             return ir.Storage.LOCAL
         annotations = _annotations(cursor)
         if special := next((storage for word, storage in _STORAGE.items() if word in annotations), None):
-            return special
+            is_unsized = cursor.type().canonical().kind == T.INCOMPLETE_ARRAY
+            return ir.Storage.DYNAMIC_SHARED if special is ir.Storage.SHARED and is_unsized else special
         if not cursor.has_global_storage():
             return ir.Storage.LOCAL
         parent = cursor.parent()
@@ -207,7 +216,28 @@ class Declarations:
             const=cursor.is_const_method(),
             variadic=cursor.is_variadic(),
             virtual=cursor.is_virtual(),
+            launch_bound=self._launch_bound(cursor) if side is ir.Side.KERNEL else None,
         )
+
+    def _launch_bound(self, kernel: Cursor) -> ir.Expr | None:
+        """libclang shows an attribute only as text, so this reads no more than a product of numbers and names."""
+        text = next((each.removeprefix(_BOUND) for each in _annotations(kernel) if each.startswith(_BOUND)), "")
+        if not _PRODUCT.fullmatch(text):
+            return None
+        product: ir.Expr = ir.Const(1)
+        for factor in (each.strip("() ") for each in text.split("*")):
+            product = ir.Binary("*", product, self._factor(factor, kernel))
+        return product
+
+    def _factor(self, word: str, kernel: Cursor) -> ir.Expr:
+        if number := re.fullmatch(r"([1-9]\d*)[uUlL]*", word):
+            return ir.Const(int(number[1]))
+        scope = kernel.parent()
+        if scope is not None and all(each.name != word for each in self._template(kernel.children())):
+            beside = self.unit.declarations() if scope.kind == K.TRANSLATION_UNIT else scope.children()
+            if constant := next((it for it in beside if it.kind == K.VARIABLE and it.spelling() == word), None):
+                return ir.Const(constant.evaluate())
+        return ir.TemplateValue(word)
 
     def function(self, cursor: Cursor, signature: ir.Function) -> ir.Function:
         self.in_scope = list(signature.parameters)

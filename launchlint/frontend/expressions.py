@@ -88,8 +88,11 @@ class Expressions:
     def binary(self, operator: str, left: ir.Expr, right: ir.Expr, cursor: Cursor) -> ir.Expr:
         if operator.endswith("=") and operator not in _COMPARISONS:
             return ir.Assign(left, right, self._span(cursor), operator[:-1])
-        if operator == "/" and self._types.of(cursor).kind is ir.Kind.REAL:
-            return ir.Binary("/.", left, right)
+        if operator == "/":
+            kind = self._types.of(cursor).kind
+            if kind is ir.Kind.REAL:
+                return ir.Binary("/.", left, right)
+            return ir.Quotient(left, right, self._span(cursor), kind is ir.Kind.INTEGER)
         return ir.Binary(operator, left, right)
 
     def unary(self, operator: str, operand: ir.Expr, cursor: Cursor) -> ir.Expr:

@@ -122,6 +122,7 @@ class T:
     REFERENCES: Final = (103, 104)
     RECORD: Final = 105
     ENUM: Final = 106
+    INCOMPLETE_ARRAY: Final = 114
     ARRAYS: Final = (112, 114, 115, 116)
     DEPENDENT: Final = 26
 

@@ -15,10 +15,11 @@
 #define __global__ __attribute__((annotate("global")))
 #define __device__ __attribute__((annotate("device")))
 #define __host__ __attribute__((annotate("host")))
-#define __constant__ __attribute__((annotate("device")))
+#define __constant__ __attribute__((annotate("constant")))
 #define __shared__ __attribute__((annotate("shared")))
 #define __managed__ __attribute__((annotate("managed")))
-#define __launch_bounds__(...)
+#define $BOUND(threads, ...) __attribute__((annotate("bound " #threads)))
+#define __launch_bounds__(...) $BOUND(__VA_ARGS__)
 #define __cluster_dims__(...)
 #define __maxnreg__(...)
 #define __grid_constant__
@@ -107,11 +108,32 @@ enum cudaLimit {
 #define cudaStreamTailLaunch ((cudaStream_t)3)
 #define cudaStreamFireAndForget ((cudaStream_t)4)
 
-struct cudaLaunchConfig_t : $members {
+enum { cudaLaunchAttributeProgrammaticStreamSerialization = 6 };
+enum { CU_STREAM_CAPTURE_MODE_GLOBAL, CU_STREAM_CAPTURE_MODE_THREAD_LOCAL, CU_STREAM_CAPTURE_MODE_RELAXED };
+struct cudaLaunchAttribute { int id; $any val; };
+struct cudaLaunchConfig_t {
   dim3 gridDim, blockDim;
   size_t dynamicSmemBytes;
   cudaStream_t stream;
+  cudaLaunchAttribute* attrs;
+  unsigned numAttrs;
 };
+
+#ifdef $uses_cudaKernelNodeParams
+struct cudaKernelNodeParams {
+  void* func;
+  dim3 gridDim, blockDim;
+  unsigned sharedMemBytes;
+  void **kernelParams, **extra;
+};
+#endif
+
+#if defined($uses_make_cudaPitchedPtr) || defined($uses_make_cudaExtent)
+struct cudaPitchedPtr { void* ptr; size_t pitch, xsize, ysize; };
+struct cudaExtent { size_t width, height, depth; };
+inline cudaPitchedPtr make_cudaPitchedPtr(void* p, size_t pitch, size_t x, size_t y) { return {p, pitch, x, y}; }
+inline cudaExtent make_cudaExtent(size_t w, size_t h, size_t d) { return {w, h, d}; }
+#endif
 
 template <class A, class B> constexpr auto min(A a, B b) -> decltype(+(a < b ? a : b)) { return a < b ? a : b; }
 template <class A, class B> constexpr auto max(A a, B b) -> decltype(+(a < b ? a : b)) { return a < b ? b : a; }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import chain
@@ -16,6 +17,7 @@ from launchlint.frontend.parse import Parse, parse
 from launchlint.frontend.repair import Repairs
 
 _ON_DEVICE = (ir.Side.KERNEL, ir.Side.DEVICE)
+_DYNAMIC_SHARED = re.compile(rb"__shared__[^;\[]*\w(?=\s*\[\s*\])")
 
 
 class Unit:
@@ -35,6 +37,10 @@ class Unit:
             for directive in source.directives
         )
         self.has_managed_variables = any("__managed__" in source.words for source in closure.sources.values())
+        self.includes_pytorch = any(
+            each.name.startswith(("torch/", "ATen/")) for source in closure.sources.values() for each in source.includes
+        )
+        self.linking = ir.Linking(flags.relocatable, flags.link_time_optimised, flags.uses_gencode)
         self.features = sorted(features)
         self._macros: Mapping[str, str | None] = {**dict.fromkeys(sorted(features), "1"), **flags.macros}
         self._architecture = flags.architecture
@@ -117,30 +123,49 @@ class Unit:
         return self._records[key]
 
     def may_launch_children(self, key: str) -> bool:
-        return not self._device_launchers.isdisjoint(words_in(self.parse.text(self.signature(key).span)))
+        return not self._launching_words.isdisjoint(self._words(self.signature(key).span))
+
+    def may_use_dynamic_shared_memory(self, key: str) -> bool:
+        span = self.signature(key).span
+        return bool(self._dynamic_shared) and (
+            any(map(span.holds, self._dynamic_shared)) or not self._sharing_words.isdisjoint(self._words(span))
+        )
+
+    def _words(self, span: ir.Span) -> list[str]:
+        return words_in(self.parse.text(span))
 
     @cached_property
-    def _device_launchers(self) -> set[str]:
-        """Words whose presence in a device function's text means that it may reach a launch.
+    def _launching_words(self) -> set[str]:
+        sources = self.closure.sources.values()
+        has_macros = any(launch.in_macro for source in sources for launch in source.launches)
+        return self._reaching({"$"}, [source.path for source in sources if source.launches], macros=has_macros)
 
-        They are `$`, the macros that hold a launch, and the device functions that mention any of these words.
-        Kernels are most of a file and few of them launch anything, so this spares lowering them.
+    @cached_property
+    def _dynamic_shared(self) -> list[ir.Span]:
+        """Each `extern __shared__` declaration, up to its name."""
+        sources = (source for source in self.closure.sources.values() if "__shared__" in source.words)
+        return [ir.Span(each.path, *found.span()) for each in sources for found in _DYNAMIC_SHARED.finditer(each.code)]
+
+    @cached_property
+    def _sharing_words(self) -> set[str]:
+        names = {self._words(span)[-1] for span in self._dynamic_shared}
+        return self._reaching(names, list({span.path: None for span in self._dynamic_shared}), macros=True)
+
+    def _reaching(self, words: set[str], headers: list[str], *, macros: bool) -> set[str]:
+        """These words, and the macros and device functions whose text leads to one of them.
+
+        Kernels are most of a file and few of them reach any given thing, so this spares lowering them.
         """
-        mentions = [(name, set(words_in(self.parse.text(span)))) for name, span in self._device_bodies()]
-        words = {"$"}
+        mentions = [(name, set(self._words(span))) for name, span in self._device_bodies(headers, macros)]
         while more := {name for name, mentioned in mentions if name not in words and mentioned & words}:
             words |= more
         return words
 
-    def _device_bodies(self) -> Iterator[tuple[str, ir.Span]]:
-        """The macros and device functions that a launch may be reached through, by name."""
-        sources = self.closure.sources.values()
-        if any(launch.in_macro for source in sources for launch in source.launches):
-            for source in sources:
-                for macro in (each for each in source.directives if each.name == "define"):
-                    yield "".join(words_in(macro.argument.encode())[:1]), ir.Span(source.path, macro.start, macro.end)
-        headers = [source.path for source in sources if source.launches and source.path != self.path]
-        for key in chain(self._definitions, *map(self._host.definitions, headers)):
+    def _device_bodies(self, headers: list[str], macros: bool) -> Iterator[tuple[str, ir.Span]]:
+        for source in self.closure.sources.values() if macros else ():
+            for macro in (each for each in source.directives if each.name == "define"):
+                yield "".join(words_in(macro.argument.encode())[:1]), ir.Span(source.path, macro.start, macro.end)
+        for key in chain(self._definitions, *(self._host.definitions(path) for path in headers if path != self.path)):
             function = self.signature(key)
             if function.side in (ir.Side.DEVICE, ir.Side.BOTH):
                 # An operator is not named where it is called, but its class is.

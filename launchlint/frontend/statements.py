@@ -160,6 +160,7 @@ class Statements:
             case K.ASM:
                 operands = tuple(map(self._expression, cursor.operands()))
                 yield from (ir.Evaluate(ir.Opaque((operand,), span), span) for operand in operands)
+                yield ir.Evaluate(ir.Call(ir.FunctionName("asm", (), span), (), span), span)
             case _:
                 for child in children:
                     if child.is_code():

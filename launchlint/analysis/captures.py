@@ -1,0 +1,107 @@
+"""Stream capture: which streams have joined, what goes into the graph, and what may not be done meanwhile."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
+
+from launchlint.analysis import order
+from launchlint.analysis.arguments import Arguments
+from launchlint.analysis.facts import Breach, Capture, Offence
+from launchlint.analysis.order import LEGACY, Work
+from launchlint.analysis.state import Capturing
+from launchlint.analysis.terms import Term
+from launchlint.analysis.timeline import Action, Operation
+
+if TYPE_CHECKING:
+    from launchlint.analysis.machine import Machine
+
+_STRICT_MODES = (0, 1)
+"""Global and thread-local."""
+
+
+def _may_have_joined(capturing: Capturing, stream: Term) -> bool:
+    # The legacy default stream cannot be captured.
+    return stream != LEGACY and any(order.may_be_same(stream, each) for each in capturing.streams)
+
+
+class Captures:
+    def __init__(self, machine: Machine) -> None:
+        self._m = machine
+        self._is_mode_changed = False
+
+    def begin(self, call: Arguments, stream: Term) -> None:
+        m, mode = self._m, call.term("mode")
+        start = m.log(Action.BEGIN_CAPTURE, call.name, call.site)
+        capture = Capture(start, order.is_blocking(stream), mode is None or mode.value in _STRICT_MODES)
+        m.facts.captures.append(capture)
+        m.state.captures += (Capturing(capture, frozenset({stream})),)
+
+    def end(self, stream: Term) -> list[Capture]:
+        state = self._m.state
+        ended = [each for each in state.captures if _may_have_joined(each, stream)] or list(state.captures)
+        state.captures = tuple(each for each in state.captures if each not in ended)
+        for each in ended:
+            each.capture.is_ended = True
+        return [each.capture for each in ended]
+
+    def change_mode(self) -> None:
+        self._is_mode_changed = True
+
+    def doubt(self) -> None:
+        for each in self._m.state.captures:
+            each.capture.is_doubted = True
+
+    def _update(self, change: Callable[[Capturing], Capturing]) -> None:
+        self._m.state.captures = tuple(map(change, self._m.state.captures))
+
+    def record(self, event: Term, stream: Term) -> None:
+        self._update(
+            lambda it: it._replace(events=it.events | {event} if _may_have_joined(it, stream) else it.events - {event})
+        )
+
+    def join(self, stream: Term, event: Term) -> None:
+        """A stream that waits for a captured event is captured too."""
+
+        def forks(capturing: Capturing) -> bool:
+            return any(order.may_be_same(event, each) for each in capturing.events)
+
+        self._update(lambda it: it._replace(streams=it.streams | {stream}) if forks(it) else it)
+
+    def take(self, operation: Operation, work: Sequence[Work]) -> bool:
+        """Put the work in the graph if its stream may be capturing. Return whether it was."""
+        captures, stream = self._m.state.captures, operation.stream
+        assert stream is not None
+        if taker := next((each for each in captures if _may_have_joined(each, stream)), None):
+            taker.capture.work += work
+            if operation.blocks and stream in taker.streams:
+                self._breach(taker, Offence.WAITS, operation)
+            return True
+        for each in captures:
+            if stream == LEGACY and each.capture.is_blocking:
+                self._breach(each, Offence.DEFAULT_STREAM, operation)
+            elif not each.capture.is_doubted:  # An unknown call may have joined the stream.
+                self._breach(each, Offence.ESCAPES, operation)
+        return False
+
+    def waits(self, operation: Operation) -> None:
+        for each in self._m.state.captures:
+            if operation.handle is not None:
+                is_captured = operation.handle in each.events
+            else:
+                is_captured = operation.stream is None or operation.stream in each.streams
+            if is_captured:
+                self._breach(each, Offence.WAITS, operation)
+            elif operation.stream == LEGACY and each.capture.is_blocking:
+                self._breach(each, Offence.DEFAULT_STREAM, operation)
+
+    def allocates(self, operation: Operation) -> None:
+        for each in self._m.state.captures:
+            if each.capture.is_strict and not self._is_mode_changed:
+                self._breach(each, Offence.ALLOCATES, operation)
+
+    def _breach(self, capturing: Capturing, offence: Offence, operation: Operation) -> None:
+        # Any further condition may be a lazy set-up that has already run, or a test for this very capture.
+        capture = capturing.capture
+        if self._m.state.alive and capture.start.implies(operation):
+            capture.breaches.append(Breach(offence, operation, capture, capture.is_doubted))

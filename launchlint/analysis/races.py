@@ -1,0 +1,74 @@
+"""Work on two streams that uses the same bytes.
+
+Following device memory means running every kernel. So a first run only notes which streams each buffer is given to,
+and a root is run again, in depth, if two that have no built-in order share one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from launchlint.analysis import order, terms
+from launchlint.analysis.facts import Race
+from launchlint.analysis.knowledge import Knowledge
+from launchlint.analysis.order import Layout, Work
+from launchlint.analysis.terms import Atom, Term
+from launchlint.analysis.values import Pointer, Value, scalars
+from launchlint.models import Memory
+
+if TYPE_CHECKING:
+    from launchlint.analysis.machine import Machine
+
+_MOST_STREAMS = 8
+
+
+class Races:
+    def __init__(self, machine: Machine) -> None:
+        self._m = machine
+        self._streams: dict[Atom, set[Term]] = {}
+        self.are_possible = False
+
+    def note(self, stream: Term, values: Iterable[Value]) -> None:
+        for pointer in (each for value in values for each in scalars(value) if isinstance(each, Pointer)):
+            seen = self._streams.setdefault(pointer.place.base, set())
+            if stream not in seen and len(seen) < _MOST_STREAMS:
+                self.are_possible = self.are_possible or any(order.are_independent(stream, each) for each in seen)
+                seen.add(stream)
+
+    def note_message(self, pointer: Value) -> None:
+        """A library that knows no streams is given memory that may be the device's."""
+        self.are_possible |= isinstance(pointer, Pointer) and pointer.place.base in self._streams
+
+    def check(self, stream: Term, work: Sequence[Work]) -> None:
+        m = self._m
+        if not (m.follows_device_memory and m.state.alive):
+            return
+        for pending in m.state.queue:
+            earlier = pending.work
+            for later in work:
+                if (
+                    (earlier.writes or later.writes)
+                    and later.memory is not Memory.PAGEABLE
+                    and share_a_byte(earlier, later, m.state.knowledge)
+                    and not order.runs_after(pending, stream)
+                ):
+                    m.facts.races.append(Race(pending, later))
+
+
+def share_a_byte(a: Work, b: Work, knowledge: Knowledge) -> bool:
+    """Streams are usually given parts of one buffer, so unlike `store.overlap`, this takes nothing to be large."""
+    if a.place.base is not b.place.base or a.place.path[:-1] != b.place.path[:-1]:
+        return False
+    if Layout.UNCLEAR in (a.layout, b.layout):
+        return False
+    distance = terms.subtract(b.place.offset, a.place.offset)
+    if distance == terms.ZERO:
+        return True
+    return any(
+        outer.layout is Layout.DENSE
+        and outer.size is not None
+        and knowledge.bounds(gap)[0] >= 0
+        and knowledge.bounds(terms.subtract(outer.size, gap))[0] > 0
+        for outer, gap in ((a, distance), (b, terms.subtract(terms.ZERO, distance)))
+    )

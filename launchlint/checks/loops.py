@@ -1,0 +1,115 @@
+"""Overheads that a host loop pays on each turn and need not."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from launchlint.analysis.facts import Event, Facts, Loop
+from launchlint.analysis.timeline import UNSEEN, WORK, Action, Operation
+from launchlint.checks.draft import Draft, Label, as_called, kernel_name, way_to
+from launchlint.findings import Severity
+from launchlint.thresholds import Thresholds
+
+_NEEDS_THE_WAIT = frozenset(
+    {Event.NEEDS_RESULT, Event.FREES_BUFFER, Event.CLOCK, Event.UNKNOWN_CALL, Event.ALLOCATION, Event.BLOCKING_CALL}
+)
+
+
+@dataclass(frozen=True)
+class Overhead:
+    loop: Loop
+    operations: tuple[Operation, ...]
+    """What need not be done on each turn, as the last turn does it."""
+
+
+def launching_loops(facts: Facts, thresholds: Thresholds) -> Iterator[tuple[Loop, list[list[Operation]]]]:
+    """The loops that make many turns and launch on each, with the operations of each turn that was run."""
+    loops = set(as_called(facts.loops, lambda each: each.site))
+    for timeline in facts.timelines:
+        for loop, turns in timeline.by_turn().items():
+            is_long = not loop.is_short if loop.turns is None else loop.turns >= thresholds.loop_turns
+            if loop in loops and is_long and loop.repeats and loop.launches_again and Event.LAUNCH in loop.always:
+                yield loop, turns
+
+
+def sync_in_loop(facts: Facts, thresholds: Thresholds) -> Iterator[Draft]:
+    for loop, turns in launching_loops(facts, thresholds):
+        turn = turns[-1]
+        # A wait also orders one stream after another.
+        is_one_stream = len({each.stream for each in turn if each.action in WORK}) == 1
+        is_plain = not any(each.action in UNSEEN or each.blocks or each.is_deferred for each in turn)
+        if Event.WAIT not in loop.always or _NEEDS_THE_WAIT & loop.sometimes or not (is_one_stream and is_plain):
+            continue
+        launch = next((each for each in turn if each.launch), None)
+        waits = [
+            each
+            for each in turn
+            if each.action is Action.WAIT and launch and each.waits_for(launch) and launch.implies(each)
+        ]
+        if not waits or launch is None or launch.launch is None:
+            continue
+        depth = len(loop.site.calls)
+        yield Draft(
+            "sync-in-loop",
+            Severity.WARNING,
+            waits[0].site.at_depth(depth),
+            "each turn of the loop waits for the GPU, and the host uses nothing that it waited for",
+            "wait once, after the loop: work on one stream already runs in order",
+            (
+                Label(loop.site.span, "on every turn of this loop"),
+                Label(launch.site.at_depth(depth), f"{kernel_name(launch.launch)} is launched"),
+                *way_to(waits[0].site, "and the host waits, so the GPU idles until the next launch", depth),
+            ),
+            Overhead(loop, tuple(waits)),
+            waits[0].site.span,
+        )
+
+
+def alloc_in_loop(facts: Facts, thresholds: Thresholds) -> Iterator[Draft]:
+    for loop, turns in launching_loops(facts, thresholds):
+        # A loop over devices has to allocate on each, and one that times its turns is a sweep of benchmarks.
+        if {Event.CHANGES_DEVICE, Event.CLOCK} & loop.sometimes:
+            continue
+        turn, depth = turns[-1], len(loop.site.calls)
+        freed = {each.handle: each for each in turn if each.action is Action.FREE}
+        launch = next((each for each in turn if each.launch), None)
+        pairs = [
+            (each, freed[each.handle])
+            for each in turn
+            if each.action is Action.ALLOCATE and each.handle in freed and launch and launch.implies(each)
+        ]
+        if pairs:
+            allocation, release = pairs[0]
+            yield Draft(
+                "alloc-in-loop",
+                Severity.WARNING,
+                allocation.site.at_depth(depth),
+                "each turn of a loop that launches allocates and frees "
+                + ("a buffer" if len(pairs) == 1 else f"{len(pairs)} buffers"),
+                "allocate once, before the loop, or use `cudaMallocAsync` and `cudaFreeAsync`",
+                (
+                    Label(loop.site.span, "on every turn of this loop"),
+                    *way_to(allocation.site, "memory is allocated", depth),
+                    *way_to(release.site, "and freed, which waits for the device", depth),
+                ),
+                Overhead(loop, tuple(each for pair in pairs for each in pair)),
+                allocation.site.span,
+            )
+
+
+def fusible_launch_loop(facts: Facts, thresholds: Thresholds) -> Iterator[Draft]:
+    for loop, turns in launching_loops(facts, thresholds):
+        done = [each for each in turns[-1] if each.action is not Action.LAST_ERROR]
+        launch = done[0].launch if len(done) == 1 and done[0].turns[-1].loop is loop else None
+        is_same = not (loop.arguments_vary or loop.shapes_vary or loop.streams_vary or loop.timed)
+        if launch and is_same and loop.sometimes == {Event.LAUNCH} and launch.body and launch.body.is_elementwise:
+            yield Draft(
+                "fusible-launch-loop",
+                Severity.NOTE,
+                loop.site.span,
+                f"this loop relaunches {kernel_name(launch)}, each of whose threads touches only its own items",
+                "move the loop into the kernel, where the items stay in registers",
+                tuple(way_to(launch.site, "the arguments are the same on every turn", len(loop.site.calls))),
+                Overhead(loop, (done[0],)),
+            )

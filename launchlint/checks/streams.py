@@ -1,0 +1,157 @@
+"""Work that runs on the wrong stream, or before the work that it depends on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import takewhile
+
+from launchlint.analysis.facts import Facts, Race
+from launchlint.analysis.order import LEGACY, PER_THREAD, Created, Work, is_created
+from launchlint.analysis.terms import Term
+from launchlint.analysis.timeline import WORK, Omission, Operation, Timeline
+from launchlint.checks.draft import Draft, Label, kernel_name, named, way_to
+from launchlint.findings import Severity
+
+_DEFAULT = (LEGACY, PER_THREAD)
+
+
+@dataclass(frozen=True)
+class Stray:
+    """An operation on the default stream that belongs on another."""
+
+    operation: Operation
+    timeline: Timeline
+    beside: Operation | None = None
+    """One that is on the other stream."""
+
+
+def stream_mismatch(facts: Facts) -> Iterator[Draft]:
+    yield from map(_race, facts.races)
+    racing = {work.site.span for race in facts.races for work in (race.earlier.work, race.later)}
+    for timeline in facts.timelines:
+        for operation in timeline.operations:
+            is_stray = operation.action in WORK and operation.stream in _DEFAULT and operation.site.span not in racing
+            if is_stray and (draft := _omitted(operation, timeline) or _in_pytorch(operation, timeline)):
+                yield draft
+
+
+def _actor(work: Work) -> str:
+    return f"`{work.kernel}`" if work.kernel else "a copy or a fill"
+
+
+def _verb(work: Work) -> str:
+    return "writes" if work.writes else "reads"
+
+
+def _race(race: Race) -> Draft:
+    earlier, later = race.earlier.work, race.later
+    depth = earlier.site.shared_depth(later.site)
+    trace: list[Label] = []
+    for work, stream in ((earlier, "one stream"), (later, "another, which does not wait for the first")):
+        trace += way_to(work.site, f"{_actor(work)} {_verb(work)} it on {stream}", depth)
+    # Streams from outside are only taken to differ.
+    is_shown = all(is_created(each.stream) or each.stream in _DEFAULT for each in (earlier, later))
+    return Draft(
+        "stream-mismatch",
+        Severity.ERROR if is_shown else Severity.WARNING,
+        later.site.at_depth(depth),
+        f"{_actor(later)} {_verb(later)} memory that {_actor(earlier)} on another stream may still be "
+        f"{'writing' if earlier.writes else 'reading'}",
+        "use one stream for both, or record an event after the first and make the other stream wait for it",
+        tuple(trace),
+        race,
+    )
+
+
+def _is_given(stream: Term | None, omission: Omission) -> bool:
+    """Whether the stream comes from outside the function. One that it makes itself is for work on the side."""
+    if stream is None or stream in _DEFAULT or stream.value is not None:
+        return False
+    calls, made = omission.site.calls, stream.atom.meaning if stream.atom else None
+    return not (isinstance(made, Created) and made.site.calls[: len(calls)] == calls)
+
+
+def _is_fenced(operation: Operation, timeline: Timeline) -> bool:
+    """Whether the host waits for it before any other stream gets work, as set-up code does."""
+    alone = takewhile(lambda each: each.action not in WORK or each.stream in _DEFAULT, timeline.after(operation))
+    return any(each.waits_for(operation) and operation.implies(each) for each in alone)
+
+
+def _omitted(operation: Operation, timeline: Timeline) -> Draft | None:
+    omission = operation.omission
+    if omission is None:
+        return None
+    calls = omission.site.calls
+    others = [
+        each
+        for each in timeline.operations
+        if each.action in WORK
+        and each.site.calls[: len(calls)] == calls
+        and _is_given(each.stream, omission)
+        and len(each.site.calls) <= len(calls) + 1
+        and each.shares_a_path(operation)
+    ]
+    if not (others or omission.offered):
+        return None
+    before = [each for each in others if each.index < operation.index]
+    is_behind_a_wait = not before or any(
+        each.waits_for(before[-1]) and operation.implies(each)
+        for each in timeline.operations[before[-1].index : operation.index]
+    )
+    if is_behind_a_wait and _is_fenced(operation, timeline):
+        return None
+    beside = next(iter(before[-1:] or others), None)
+    trace = []
+    if beside:
+        trace.append(Label(beside.site.at_depth(len(calls)), "this works on the function's stream"))
+    elif omission.offered:
+        trace.append(Label(omission.offered.span, "the function is given a stream"))
+    trace += way_to(operation.site, "with no stream, this runs on the default one", len(calls))
+    stream = f"`{omission.offered.name}`" if omission.offered and omission.offered.name else "the same stream"
+    return Draft(
+        "stream-mismatch",
+        Severity.WARNING,
+        omission.site.span,
+        f"{named(operation)} is given no stream, in a function that works on one",
+        f"pass {stream}: the default stream is not ordered with a non-blocking one, and cannot be captured",
+        tuple(trace),
+        Stray(operation, timeline, beside),
+    )
+
+
+def _in_pytorch(operation: Operation, timeline: Timeline) -> Draft | None:
+    function, launch = operation.pytorch_operator, operation.launch
+    if function is None or launch is None:
+        return None
+    site = operation.omission.site if operation.omission else launch.site
+    tensor = next(each for each in function.parameters if (each.type.element or each.type).name.endswith("Tensor"))
+    return Draft(
+        "stream-mismatch",
+        Severity.WARNING,
+        site.span,
+        f"a PyTorch operator launches {kernel_name(launch)} on the default stream",
+        "launch on `at::cuda::getCurrentCUDAStream()`, where the tensors are produced and used",
+        (Label(tensor.span, f"`{function.name}` takes a tensor"), Label(site.span, "this runs on the default stream")),
+        Stray(operation, timeline),
+    )
+
+
+def pdl_misuse(facts: Facts) -> Iterator[Draft]:
+    for launch in facts.launches:
+        if read := launch.early_read:
+            name, writer = kernel_name(launch), read.writer
+            trace = [Label(writer.site.span, f"{kernel_name(writer)} writes the data")] if writer else []
+            trace.append(Label(launch.site.span, f"{name} may start before the kernel ahead of it has ended"))
+            depth = len(launch.written.calls) + 1
+            trace += way_to(read.site, "it reads here without having waited", depth)
+            yield Draft(
+                "pdl-misuse",
+                Severity.WARNING,
+                read.site.at_depth(depth),
+                f"{name} is launched to start early, and "
+                + (f"reads what {kernel_name(writer)} writes before it waits" if writer else "never waits"),
+                "call `cudaGridDependencySynchronize()` before the first read of earlier kernels' results",
+                tuple(trace),
+                launch,
+            )
