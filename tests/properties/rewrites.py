@@ -24,6 +24,34 @@ def reformatted(program, name, chance):
     return chance.choice([scattered(text, chance), text.replace("\n", " ") + "\n"])
 
 
+def with_error_checks(program, name, chance):
+    check = chance.choice(
+        [
+            f"#define {name}_check(call) do {{ cudaError_t e = (call); if (e != cudaSuccess) exit(1); }} while (0)",
+            f"#define {name}_check(call) if (cudaError_t e = (call)) return e",
+            f"void {name}_check(cudaError_t e) {{ if (e) throw cudaGetErrorString(e); }}",
+        ]
+    )
+    calls = re.compile(r"\b(cuda(?!StreamQuery|EventQuery)\w+\([^;]*\));")
+    return f"{check}\n" + calls.sub(rf"{name}_check(\1);", function(program, name))
+
+
+def with_variables_gathered(program, name, chance):
+    """Streams, events and pointers become the items of arrays, or the members of one object."""
+    gathered = [each for each, (type, declaration) in VARIABLES.items() if declaration.startswith(f"{type} $")]
+    if chance.random() < 0.5:
+        declaration = f"struct {{ {'; '.join(_declared(gathered))}; }} all;"
+        places = {each: f"all.{each}" for each in gathered}
+    else:
+        arrays = {"cudaStream_t": "streams", "cudaEvent_t": "events", "int*": "buffers"}
+        declaration = " ".join(f"{type} {array}[{len(gathered)}];" for type, array in arrays.items())
+        places = {each: f"{arrays[VARIABLES[each][0]]}[{i}]" for i, each in enumerate(gathered)}
+    text = function(program, name).replace("{", "{ @", 1)
+    for each, place in places.items():
+        text = re.sub(rf"({re.escape(VARIABLES[each][0])} )?\b{each}\b", place, text)
+    return text.replace("@", declaration)
+
+
 def _moved(helper):
     """Cut the steps into runs, and have `helper` turn most runs into a definition and a call."""
 
@@ -100,4 +128,5 @@ def in_macros(name, code, used, chance):
     return f"#define {name}({given}) do {{ {code} }} while (0)", f"{name}({given});"
 
 
-REWRITES = [renamed, reformatted, in_functions, in_methods, in_lambdas, in_templates, in_macros]
+REWRITES = [renamed, reformatted, with_error_checks, with_variables_gathered]
+REWRITES += [in_functions, in_methods, in_lambdas, in_templates, in_macros]
