@@ -7,7 +7,7 @@ from itertools import accumulate
 from stream_programs import DEFAULT, DEVICE, HALF, Op
 
 READ_RULES = ["stale-launch-config", "stale-host-read", "pageable-async-copy"]
-RULES = [*READ_RULES, "async-buffer-reuse"]
+RULES = [*READ_RULES, "async-buffer-reuse", "stream-mismatch"]
 BYTES = f"{2 * HALF} * sizeof(int)"
 PREAMBLE = """#include <cstdlib>
 #include <cstring>
@@ -113,6 +113,8 @@ def findings_of(lint, texts, **options):
     shares = [[] for _ in texts]
     for finding in report.findings:
         assert finding.line >= starts[0], finding
+        if "is given no stream" in finding.message:
+            continue  # That is about a function's own parameters, and claims no race.
         index = bisect_right(starts, finding.line) - 1
         shares[index].append((finding.line - starts[index], finding))
     return shares

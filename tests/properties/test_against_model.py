@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from stream_model import races
 from stream_programs import LEGACY, PAGEABLE, SEEDS, Op, Part, Program, Step, generate, shrink
-from stream_source import RULES, findings_of, function
+from stream_source import READ_RULES, findings_of, function
 
 MEASURED = Path(__file__).parents[2] / "fixtures/ordering/measured.txt"
 
@@ -16,13 +16,13 @@ def disagreements(program, findings, per_thread):
     reported = {(finding.rule, line - 1) for line, finding in findings}
     for line, finding in findings:
         part = program.steps[line - 1].source
-        is_pageable = finding.rule != "async-buffer-reuse" and part and part.buffer in PAGEABLE
+        is_pageable = finding.rule in READ_RULES and part and part.buffer in PAGEABLE
         if not any((race.rule, race.later) == (finding.rule, line - 1) for race in possible):
             yield f"false {finding.rule} at step {line - 1}"
         elif finding.severity != ("warning" if is_pageable else "error"):
             yield f"{finding.rule} at step {line - 1} is a {finding.severity}"
     # The races that one piece of work causes are one finding, which stands at the first of them.
-    for race in sorted(race for race in certain if race.rule in RULES):
+    for race in sorted(certain):
         places = {(each.rule, each.later) for each in possible if each[:2] == race[:2] and each.later <= race.later}
         if not places & reported:
             yield f"missed {race}"

@@ -40,12 +40,18 @@ def test_the_verdict_on_a_fixture_survives(lint, change):
     assert any(verdicts) and not all(verdicts)
 
 
+def rests_on_an_unknown_kind(finding):
+    """A helper is also judged alone, where nothing shows which of its downloads go to pageable memory, and so block."""
+    if finding.rule == "stream-mismatch":
+        return finding.severity == "warning"
+    return finding.rule in READ_RULES and "host memory" in finding.message
+
+
 def verdict(program, share):
     """The rules and levels, not the counts: steps that are moved into one helper become one cause, or one place."""
     findings = [finding for _, finding in share]
     if any(step.op is Op.COPY_ASYNC and step.target.buffer in PAGEABLE for step in program.steps):
-        # A helper is also judged alone, where it is not known that a later download blocks and an earlier one does not.
-        findings = [each for each in findings if "host memory" not in each.message or each.rule not in READ_RULES]
+        findings = [each for each in findings if not rests_on_an_unknown_kind(each)]
     found = {(each.severity.value, each.rule) for each in findings}
     sizing = {level for level, rule in found if rule == "stale-launch-config"}
     return found - {(level, rule) for level in sizing for rule in READ_RULES[1:]}
