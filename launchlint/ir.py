@@ -87,6 +87,8 @@ class Variable:
     value: Expr | None = None
     """A parameter's default, a field's initializer, or the value of a global constant."""
     pack: bool = False
+    symbol: str = ""
+    """For a global that other files can name, what they name it by."""
 
 
 # Expressions
@@ -424,6 +426,7 @@ class Function:
     const: bool = False
     variadic: bool = False
     virtual: bool = False
+    is_constructor: bool = False
     launch_bound: Expr | None = None
 
 
@@ -447,6 +450,13 @@ class Linking(NamedTuple):
     is_relocatable: bool = False
     is_optimised: bool = False
     uses_gencode: bool = False
+
+
+class Absence(Enum):
+    """Why a function that is defined elsewhere stays out of sight."""
+
+    NOT_FOUND = auto()
+    TOO_MANY_FILES = auto()
 
 
 class Program(Protocol):
@@ -477,6 +487,15 @@ class Program(Protocol):
         """A `__host__ __device__` function may have one body for each side."""
 
     def record(self, key: str) -> Record: ...
+
+    def definition(self, function: Function) -> Function | Absence:
+        """The body, in another file, of a function that is only declared. That costs a parse."""
+
+    def may_leave_work(self, function: Function) -> bool:
+        """Whether that body's text looks as if it leaves a copy in flight, or allocates memory that one could use."""
+
+    def may_allocate(self, key: str, field: str) -> bool:
+        """Whether a method's text, wherever it is, looks as if it allocates what this field points to."""
 
     def may_launch_children(self, key: str) -> bool:
         """False if it is plain, without lowering it, that this device function reaches no launch."""

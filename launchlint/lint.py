@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import sys
+from collections import ChainMap
 from collections.abc import Iterator
+from functools import partial
 
 from launchlint import models
 from launchlint.analysis.facts import Facts
@@ -14,8 +17,8 @@ from launchlint.errors import UsageError
 from launchlint.findings import Coverage, Gap, Severity
 from launchlint.frontend.coverage import Tally
 from launchlint.frontend.headers import Closure
+from launchlint.frontend.linking import Linked, Linker
 from launchlint.frontend.load import configurations
-from launchlint.frontend.program import Unit
 from launchlint.project.locator import Locator
 from launchlint.project.reading import Reader
 from launchlint.project.suppression import UNUSED
@@ -36,14 +39,15 @@ class Linter:
         if closure is None:
             return Outcome((), Coverage(), (), (), (), Inputs(), "")
         tally = self.tally(closure, task)
-        locator = Locator(closure.sources)
+        linker = self.linker(closure, task)
+        locator = Locator(ChainMap(closure.sources, linker.sources))
         comments = list(locator.about_comments(task.path)) if UNUSED in task.rules else []
         candidates: list[Candidate] = []
         indirect: set[Place] = set()
         needed: set[Place] = set()
         compiled: set[int] = set()
         gaps: set[Gap] = set()
-        for unit, facts, drafts in self.analyse(closure, task, tally):
+        for unit, facts, drafts in self.analyse(closure, task, tally, linker):
             candidates += (locator.candidate(draft) for draft in drafts if draft.rule in task.rules)
             # A comment for a rule that is not selected is still of use to the runs that select it.
             needed.update(place for draft in drafts for place in locator.silencers(draft))
@@ -62,7 +66,7 @@ class Linter:
         # Where code was not analysed, a comment may be for a finding that went unseen.
         judged = [it for it in comments if it.severity is Severity.NOTE and it.span.start in compiled]
         spare = () if coverage.gaps else tuple(map(locator.candidate, judged))
-        inputs = Inputs()
+        inputs = Inputs(tuple(linker.units), tuple(json.dumps(each) for each in linker.sought))
         digest = self._reader.digest(closure, task, inputs)
         return Outcome(tuple(candidates), coverage, tuple(indirect), spare, tuple(needed), inputs, digest)
 
@@ -79,15 +83,23 @@ class Linter:
     def tally(self, closure: Closure, task: Task) -> Tally:
         return Tally(closure.main, self._models_of(task).queues_work)
 
-    def analyse(self, closure: Closure, task: Task, tally: Tally) -> Iterator[tuple[Unit, Facts, list[Draft]]]:
+    def linker(self, closure: Closure, task: Task) -> Linker:
+        closure_of = partial(self._reader.closure, task=task)
+        return Linker(task.path, self._reader.neighbours(task), closure_of, task.flags, self._models_of(task).knows)
+
+    def analyse(
+        self, closure: Closure, task: Task, tally: Tally, linker: Linker | None = None
+    ) -> Iterator[tuple[Linked, Facts, list[Draft]]]:
         """Yield each configuration with the drafts of every rule, selected or not."""
         # Long chains of `else if` or `<<` nest deeply. Python's own calls use no C stack, so this is safe.
         sys.setrecursionlimit(max(sys.getrecursionlimit(), _DEEPEST_RECURSION))
         known = self._models_of(task)
         too_costly: set[str] = set()
-        for unit in configurations(closure, task.flags, tally.sites, known.knows):
+        for unit in configurations(closure, task.flags, tally.sites, known.knows, linker or self.linker(closure, task)):
             if any(error.message.startswith("bracket nesting level") for error in unit.parse.errors):
                 raise UsageError("its brackets nest deeper than the limit of 256")
             tally.add(unit)
             facts = analyse(unit, known, too_costly)
-            yield unit, facts, list(run_checks(facts, task.thresholds))
+            # What lies wholly in another source file is reported when that file is checked.
+            drafts = run_checks(facts, task.thresholds)
+            yield unit, facts, [each for each in drafts if each.span.path in closure.sources]

@@ -10,6 +10,7 @@ from launchlint import ir
 from launchlint.analysis import overloads, terms
 from launchlint.analysis.facts import Event
 from launchlint.analysis.frames import Bindings, Frame
+from launchlint.analysis.memory import Item
 from launchlint.analysis.state import join_all
 from launchlint.analysis.streams import is_stream_type
 from launchlint.analysis.terms import Term
@@ -142,6 +143,8 @@ class Calls:
         closure: Closure | None = None,
     ) -> Operand:
         m = self._m
+        if function.body is None and self._depends_on(function, arguments):
+            function = self.defined(function)
         if function.body is None or m.models.overrides(function.name):
             return m.outside.call(function.name, arguments, span, receiver, function)
         if function in self.running or len(self.running) > _DEEPEST:
@@ -168,9 +171,28 @@ class Calls:
             frame.this = m.objects.this(receiver, function.owner, frame.bindings)
         result = self.run(frame, arguments)
         if isinstance(result, Reference):
-            origin = (receiver.origin, "item") if built_in and receiver and receiver.origin else result.origin
+            origin = Item(receiver.origin) if built_in and receiver and receiver.origin else result.origin
             return Reference(result.place, result.type, span, origin)
         return result
+
+    def _depends_on(self, declared: ir.Function, arguments: list[Operand]) -> bool:
+        """Whether a finding can depend on a body that is in another file."""
+        m = self._m
+        if m.kernel or not m.state.alive or m.models.knows(declared.name):
+            return False
+        if any(isinstance(each, Term) and m.effects.is_status(each) for each in arguments):
+            return False
+        return (
+            bool(m.state.queue or m.state.captures)
+            or any(map(m.memory.reaches_host_memory, arguments))
+            or m.program.may_leave_work(declared)
+        )
+
+    def defined(self, declared: ir.Function) -> ir.Function:
+        found = self._m.program.definition(declared)
+        if found is ir.Absence.TOO_MANY_FILES and self._m.is_watching:
+            self._m.cut_short("the other files that it may read")
+        return declared if isinstance(found, ir.Absence) else found
 
     def pytorch_operator(self) -> ir.Function | None:
         """The innermost running function that takes one of PyTorch's tensors."""

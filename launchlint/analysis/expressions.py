@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from launchlint import ir
 from launchlint.analysis import state, terms
-from launchlint.analysis.memory import is_vague, size_of
+from launchlint.analysis.memory import Item, is_vague, size_of
 from launchlint.analysis.terms import FALSE, TRUE, ZERO, Term
 from launchlint.analysis.values import (
     Aggregate,
@@ -157,7 +157,7 @@ class Expressions:
         pointer = self._memory.load(base)
         target = pointer.target if isinstance(pointer, Pointer) else ir.UNKNOWN
         place = as_place(pointer).moved(terms.multiply(as_term(index), size_of(target)))
-        return Reference(place, target, span, (origin, "item") if origin else self._memory.target(pointer, span).origin)
+        return Reference(place, target, span, Item(origin) if origin else self._memory.target(pointer, span).origin)
 
     def choose(self, condition: Term, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
         m = self._m

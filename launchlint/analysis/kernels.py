@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
@@ -32,7 +33,8 @@ if TYPE_CHECKING:
 WARP = 32
 _STEPS_PER_KERNEL = 20_000
 _DEEPEST_CHILD = 6
-_MOST_RANGES = 16
+_MOST_RANGES = 4
+"""For the reads of each buffer, and for its writes."""
 _FEW_TURNS = 32
 
 
@@ -43,22 +45,23 @@ class KernelRun:
         self._threads = Threads(grid, block)
         self.inspection = Inspection(machine, self._threads) if inspects else None
         self._is_tiny = grid.total().value == 1 and (block.total().value or WARP + 1) <= WARP
-        self._sees_memory = machine.follows_device_memory
+        self.sees_memory = machine.follows_device_memory
         self._work: dict[Work, None] = {}
-        self._polls = False
+        self._ranges: Counter[tuple[Atom, bool]] = Counter()
+        self._polled: set[Place] = set()
         self._is_atomic = False
         self._children: list[Launch] = []
         self._strided: list[Loop] = []
 
     @property
     def is_watching(self) -> bool:
-        return self._is_tiny or self._sees_memory or self.inspection is not None
+        return self._is_tiny or self.sees_memory or self.inspection is not None
 
     def is_needed(self, function: ir.Function, arguments: Iterable[Value]) -> bool:
         m = self._m
         if self._recurs(function):
             return False
-        self._sees_memory |= m.program.has_managed_variables or any(map(m.memory.reaches_host_memory, arguments))
+        self.sees_memory |= m.program.has_managed_variables or any(map(m.memory.reaches_host_memory, arguments))
         return self.is_watching or m.program.may_launch_children(function.key)
 
     def _recurs(self, function: ir.Function) -> bool:
@@ -98,8 +101,6 @@ class KernelRun:
         return [each._replace(site=self.launch.site, kernel=function.name) for each in self._work]
 
     def _conclude(self) -> None:
-        if self._polls:  # It waits for a word from the host or from another kernel, so they have an order of their own.
-            self._work.clear()
         if self.launch.assumed and not self._threads.used:
             # Nothing shows its size, and a kernel that never asks which thread it is was likely meant for one.
             for child in self._children:
@@ -119,7 +120,10 @@ class KernelRun:
             self.inspection.doubt()
 
     def polls(self, place: Place) -> None:
-        self._polls |= self._m.memory.is_followed(self._m.memory.allocation(place))
+        """It waits for a word from the host or from another kernel, so what it did up to here has its own order."""
+        if self._m.memory.is_followed(self._m.memory.allocation(place)):
+            self._polled.add(place)
+            self._work.clear()
 
     def reads(self, atom: Atom) -> None:
         self._threads.note_use(atom)
@@ -147,14 +151,20 @@ class KernelRun:
         if self.inspection:
             self.inspection.access(place, layout, writes, m.site(span))
         allocation = m.memory.allocation(place)
-        is_full = len(self._work) >= _MOST_RANGES
-        if is_full or not m.memory.is_followed(allocation) or place.base in m.memory.shared_variables:
+        if not m.memory.is_followed(allocation) or place.base in m.memory.shared_variables:
             return
         start, length = self._threads.extent(place, size, m.state.knowledge)
         spins = m.loops.active and not m.loops.active[-1].is_counted
-        self._polls |= bool(spins) and not writes and start == place and not moves_by_turn(place)
-        if layout is not Layout.UNCLEAR or (allocation and allocation.memory in SHARED_WITH_HOST):
-            work = Work(self.launch.site, self.launch.stream, None, start, length, writes, allocation, layout)
+        if spins and not writes and start == place and not moves_by_turn(place):
+            self.polls(place)
+        if self._polled:  # Its last results are still unknown to the host.
+            if m.loops.active or not writes or place in self._polled:
+                return
+            layout = Layout.UNCLEAR
+        is_of_use = layout is not Layout.UNCLEAR or (allocation and allocation.memory in SHARED_WITH_HOST)
+        work = Work(self.launch.site, self.launch.stream, None, start, length, writes, allocation, layout)
+        if is_of_use and work not in self._work and self._ranges[place.base, writes] < _MOST_RANGES:
+            self._ranges[place.base, writes] += 1
             self._work[work] = None
 
     def reached(self, child: Launch, *, is_first: bool) -> None:

@@ -226,6 +226,8 @@ class Launches:
         if not run.is_needed(fact.function, request.arguments or ()):
             return [], None
         function = m.program.function(fact.function.key)
+        if function.body is None and run.sees_memory:
+            function = m.calls.defined(function)
         return run.run(function, request.arguments, m.calls.bindings(function, kernel)), run.inspection
 
     def _early_read(self, request: Request, inspection: Inspection) -> EarlyRead | None:

@@ -29,7 +29,7 @@ from launchlint.analysis.widening import Widening, blur, changes
 if TYPE_CHECKING:
     from launchlint.analysis.machine import Machine
 
-_UNROLLED = 8
+_UNROLLED, _UNROLLED_IN_FLIGHT = 8, 16
 _UNROLLED_IN_A_NEST = 32
 _TURNS_IN_FLIGHT = 3
 _MOST_WIDENINGS = 4
@@ -191,11 +191,12 @@ class Loops:
             if made == 1 and exact:
                 turns = self._count(shape, widening, head)
                 nest = max((outer.copies for outer in self.active), default=1)
-                if turns is not None and turns <= _UNROLLED and turns * nest <= _UNROLLED_IN_A_NEST:
+                most = _UNROLLED_IN_FLIGHT if m.state.queue else _UNROLLED
+                if turns is not None and turns <= most and turns * nest <= _UNROLLED_IN_A_NEST:
                     run.copies = turns * nest
             elif made == 1 and run.fact.launches:
                 run.fact.is_short |= self._ends_within(_FEW, shape, head) is not None
-            is_few = run.copies > 1 and made < _UNROLLED
+            is_few = run.copies > 1 and made < _UNROLLED_IN_FLIGHT
             if made and (widenings or not (is_few or (m.state.queue and made < _TURNS_IN_FLIGHT))):
                 m.state.store = head
                 widening.apply(m.state)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 
 from launchlint import ir
 from launchlint.analysis.calls import Calls
 from launchlint.analysis.captures import Captures
 from launchlint.analysis.clocks import Clocks
+from launchlint.analysis.containers import Containers
 from launchlint.analysis.copies import Copies
 from launchlint.analysis.divisions import Divisions
 from launchlint.analysis.effects import Effects
@@ -68,6 +70,7 @@ class Machine:
         self.calls = Calls(self)
         self.outside = Outside(self)
         self.objects = Objects(self)
+        self.containers = Containers(self)
         self.effects = Effects(self)
         self.copies = Copies(self)
         self.launches = Launches(self)
@@ -104,6 +107,16 @@ class Machine:
             self.last_event = happened
             for run in self.loops.active:
                 run.fact.sometimes.add(happened)
+
+    @contextmanager
+    def aside(self) -> Iterator[None]:
+        """Run code only for the value that it gives: it leaves no trace in the state or in any loop."""
+        kept = self.state, self.timeline, self.loops.active, self.kernel
+        self.state, self.timeline, self.loops.active, self.kernel = State(), Timeline(self.root), [], None
+        try:
+            yield
+        finally:
+            self.state, self.timeline, self.loops.active, self.kernel = kept
 
     def take_for_granted(self, condition: Term) -> None:
         if self.state.knowledge.decide(condition) is None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from launchlint import ir
 from launchlint.analysis import store, terms
@@ -32,7 +33,6 @@ if TYPE_CHECKING:
     from launchlint.analysis.machine import Machine
 
 SHARED_WITH_HOST = (Memory.PINNED, Memory.MANAGED)
-VECTOR_STORAGE = "the items of a std::vector with the default allocator"
 POINTER_SIZE = 8
 _OF_STORAGE = {
     ir.Storage.MANAGED: Memory.MANAGED,
@@ -43,11 +43,28 @@ _OF_STORAGE = {
 }
 
 
+class Field(NamedTuple):
+    """The origin of a member of any object of a class."""
+
+    record: str
+    name: str
+
+
+class Item(NamedTuple):
+    """The origin of any item of an array."""
+
+    of: Hashable
+
+
+def field_of(origin: Hashable) -> Field | None:
+    return field_of(origin.of) if isinstance(origin, Item) else origin if isinstance(origin, Field) else None
+
+
 class Kinds:
     """The kind of memory that each field and global points to, wherever in the file it is allocated."""
 
     def __init__(self) -> None:
-        self.known: dict[Hashable, Allocation] = {VECTOR_STORAGE: Allocation(Memory.PAGEABLE, certain=False)}
+        self.known: dict[Hashable, Allocation] = {}
 
     def learn(self, origin: Hashable, allocation: Allocation) -> None:
         earlier = self.known.get(origin)
@@ -73,17 +90,25 @@ def is_vague(type: ir.Type) -> bool:
 class MemoryAccess:
     def __init__(self, machine: Machine, kinds: Kinds) -> None:
         self._m = machine
-        self._kinds = kinds
+        self.kinds = kinds
         self.consulted: dict[Hashable, Allocation | None] = {}
         """What `kinds` said of each origin when this run first asked."""
-        self._globals: dict[ir.Span, Reference] = {}
+        self.needs_kinds = False
+        """Whether the host used memory of an unknown kind that the GPU may be using."""
+        self._globals: dict[Hashable, Reference] = {}
         self._origins: dict[Place, Hashable] = {}
         self.given_to_kernels: set[Atom] = set()
         self.shared_variables: dict[Atom, ir.Variable] = {}
         self.constant_variables: set[Atom] = set()
         self._plain_globals: list[Place] = []
-        self.destroying: Place | None = None
-        """The object whose destructor is running."""
+        self._dying: Place | None = None
+
+    @contextmanager
+    def destroying(self, place: Place) -> Iterator[None]:
+        """While an object's destructor runs, to store a pointer elsewhere is to release it."""
+        outer, self._dying = self._dying, place
+        yield
+        self._dying = outer
 
     def local(self, type: ir.Type, span: ir.Span, *, owned: bool = False) -> Reference:
         """A new object that lives to the end of the block. An owned one is destroyed there too."""
@@ -103,7 +128,7 @@ class MemoryAccess:
 
     def static(self, variable: ir.Variable) -> tuple[Reference, bool]:
         """The one object of a global or static variable, and whether this is the run's first sight of it."""
-        key = variable.span._replace(start=variable.span.end, path=f"{variable.span.path}:{variable.name}")
+        key = variable.symbol or (variable.span.path, variable.span.end, variable.name)
         if (known := self._globals.get(key)) is not None:
             return known, False
         memory = _OF_STORAGE.get(variable.storage, Memory.PAGEABLE)
@@ -192,6 +217,8 @@ class MemoryAccess:
         elif type.volatile:
             m.may_have_waited()  # A deliberate poll, which may well be a wait for the rest too.
             return terms.unknown()
+        if operand.place.base in self.given_to_kernels:
+            self.needs_kinds |= self.kind(operand.place) is Memory.UNKNOWN
         self.note_result(operand.place)
         conflict = self.access(Use.READ, operand.place, size_of(type), operand.span) if m.is_watching else None
         value = terms.symbol(conflict).term if conflict else self.peek(operand.place)
@@ -214,7 +241,7 @@ class MemoryAccess:
     def _with_kind(self, pointer: Value, origin: Hashable) -> Value:
         if origin is None or not isinstance(pointer, Pointer) or allocation_of(pointer.place.base):
             return pointer
-        known = self._kinds.known.get(origin)
+        known = self.kinds.known.get(origin)
         self.consulted.setdefault(origin, known)
         if known is None or known.memory is Memory.UNKNOWN:
             return pointer
@@ -241,6 +268,12 @@ class MemoryAccess:
     def coerce(self, operand: Operand, type: ir.Type) -> Value:
         """Load an operand for an object of this type."""
         value = self.load(operand)
+        if (
+            type.kind is ir.Kind.RECORD
+            and type.name.startswith("thrust::")
+            and self.type_of(value).record != type.record
+        ):
+            self._m.doubt()  # It may be made from a device's vector, by a blocking copy.
         if type.name == "dim3" and isinstance(value, Term):
             return Dim3(value).as_value(type)
         return self.convert(value, type)
@@ -258,7 +291,7 @@ class MemoryAccess:
             m.graphs.escape(value)
         if isinstance(value, Pointer):
             self._learn_kind(reference.origin, value.place)
-            if self.destroying and outlives and reference.place.base is not self.destroying.base:
+            if self._dying and outlives and reference.place.base is not self._dying.base:
                 self.access(Use.RELEASE, value.place, None, reference.span)
 
     def _learn_kind(self, origin: Hashable, place: Place) -> None:
@@ -271,12 +304,12 @@ class MemoryAccess:
             and allocation.site
             and allocation.site.calls[: len(calls)] == calls
         ):
-            self._kinds.learn(origin, allocation)
+            self.kinds.learn(origin, allocation)
 
     def reclassify(self, operand: Operand, place: Place, allocation: Allocation) -> None:
         self._m.state.registered += ((place.base, allocation),)
         if isinstance(operand, Reference) and operand.origin and allocation.memory is Memory.PINNED:
-            self._kinds.learn(operand.origin, allocation)
+            self.kinds.learn(operand.origin, allocation)
 
     def access(self, use: Use, place: Place, size: Term | None, span: ir.Span) -> Conflict | None:
         m = self._m
@@ -293,4 +326,5 @@ class MemoryAccess:
             if clashes and store.overlap(work.place, work.size, place, size, m.state.knowledge):
                 found = Conflict(use, m.site(span), pending)
                 m.facts.conflicts.append(found)
+                self.needs_kinds |= work.memory is Memory.UNKNOWN
         return found

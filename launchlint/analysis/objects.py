@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from launchlint import ir
 from launchlint.analysis import terms
 from launchlint.analysis.frames import Bindings, Frame
-from launchlint.analysis.memory import VECTOR_STORAGE, is_vague, size_of
+from launchlint.analysis.memory import Field, is_vague, size_of
 from launchlint.analysis.terms import ONE, ZERO, Term
 from launchlint.analysis.values import (
     Aggregate,
@@ -24,7 +24,6 @@ from launchlint.analysis.values import (
     Pointer,
     Reference,
     Value,
-    as_place,
     as_term,
 )
 from launchlint.models import Effect, Memory
@@ -34,7 +33,6 @@ if TYPE_CHECKING:
 
 _MOST_ITEMS_LISTED = 32
 _DEEPEST_BASE = 8
-_OWNERS = {"std::vector": "$items", "std::unique_ptr": "$item"}
 
 
 class Objects:
@@ -42,7 +40,7 @@ class Objects:
         self._m = machine
         self._memory = machine.memory
         self._converting = False
-        self._field, self._methods = cache(self._find_field), cache(self._find_methods)
+        self._field, self.methods = cache(self._find_field), cache(self._find_methods)
 
     def _lineage(self, type: ir.Type, depth: int = 0) -> Iterator[tuple[ir.Record, Bindings]]:
         """The class and then its bases, each with its template arguments."""
@@ -75,7 +73,7 @@ class Objects:
         if type.kind in (ir.Kind.POINTER, ir.Kind.ARRAY):
             return self._memory.target(self._memory.load(base), span)
         holder = replace(base, type=type) if isinstance(base, Reference) else self._memory.temporary(base, type, span)
-        is_own = not name or self._field(type, name) or self._methods(type, name) or name in ("release", "swap")
+        is_own = not name or self._field(type, name) or self.methods(type, name) or name in ("release", "swap")
         if not is_own and (inner := self.try_method(holder, "operator->", [], span)) is not None:
             return self._memory.target(self._memory.load(inner), span)
         return holder
@@ -87,9 +85,9 @@ class Objects:
             record, declared = found
             type = type if is_vague(declared) else declared
             if not record.key.partition("@")[2].startswith(ir.BUILT_IN):
-                origin = (record.key, name)
-            elif record.name == "std::vector" and len(holder.type.arguments) == 1:
-                origin = VECTOR_STORAGE
+                origin = Field(record.key, name)
+            elif name == "$items":
+                origin = self._m.containers.storage(holder.type, span)
         if holder.type.volatile:
             type = type._replace(volatile=True)
         reference = Reference(holder.place.member(name), type, span, origin)
@@ -111,7 +109,7 @@ class Objects:
         """Call the method if the operand's class is known to have it."""
         m = self._m
         type = self._memory.type_of(base)
-        keys = self._methods(type, name)
+        keys = self.methods(type, name)
         if not keys or not m.calls.candidates(keys, arguments):
             return None
         receiver = replace(base, type=type) if isinstance(base, Reference) else self._memory.temporary(base, type, span)
@@ -120,7 +118,7 @@ class Objects:
 
     def call_member(self, receiver: Reference, name: str, arguments: list[Operand], span: ir.Span) -> Operand:
         m = self._m
-        if any(m.program.signature(key).virtual for key in self._methods(receiver.type, name)):
+        if any(m.program.signature(key).virtual for key in self.methods(receiver.type, name)):
             return self.call_virtual(receiver, name, arguments, span)
         if (result := self.try_method(receiver, name, arguments, span)) is not None:
             return result
@@ -140,12 +138,12 @@ class Objects:
     def is_callable(self, operand: Operand) -> bool:
         value = self._memory.peek(operand.place) if isinstance(operand, Reference) else operand
         return isinstance(value, Closure | FunctionValue) or bool(
-            self._methods(self._memory.type_of(operand), "operator()")
+            self.methods(self._memory.type_of(operand), "operator()")
         )
 
     def converted(self, value: Value) -> Value:
         """What the value's conversion operator gives, if it has just one."""
-        if isinstance(value, Aggregate) and not self._converting and len(self._methods(value.type, ir.CONVERSION)) == 1:
+        if isinstance(value, Aggregate) and not self._converting and len(self.methods(value.type, ir.CONVERSION)) == 1:
             function = self._m.frame.function
             if function is not None and value.type.name != "dim3":
                 self._converting = True
@@ -250,8 +248,10 @@ class Objects:
     def _slot(self, target: Reference, name: str, span: ir.Span) -> Reference:
         """A field that is being initialized. Unlike `member`, it does not look through a reference."""
         record, type = self._field(target.type, name) or (None, ir.UNKNOWN)
-        is_ours = record is None or record.name.startswith("std::")
-        return Reference(target.place.member(name), type, span, None if is_ours or not record else (record.key, name))
+        is_ours = record is None or record.name.startswith(("std::", "thrust::"))
+        return Reference(
+            target.place.member(name), type, span, None if is_ours or not record else Field(record.key, name)
+        )
 
     def _default_members(self, record: ir.Record, given: set[str], bases: bool) -> None:
         m = self._m
@@ -271,11 +271,9 @@ class Objects:
     def begin(self, function: ir.Function) -> None:
         """If the function is a constructor, initialize the bases and the fields."""
         m = self._m
-        if not (function.owner and m.frame.this):
+        if not (function.is_constructor and function.owner and m.frame.this):
             return
         record = m.program.record(function.owner.record)
-        if function.key not in record.methods.get(ir.CONSTRUCTOR, ()):
-            return
         this = self._memory.target(m.frame.this, function.span)
         given = {name for name, _ in function.initializers}
         delegates = any(
@@ -296,9 +294,11 @@ class Objects:
     def new(self, new: ir.New) -> Pointer:
         m = self._m
         type = m.frame.resolve(new.type)
+        if type.kind is ir.Kind.ARRAY and type.element and type.size is None:  # As in `std::make_unique<T[]>(n)`.
+            return self.new(ir.New(type.element, ir.Const(None), None, new.span))
         count = ONE if new.count is None else as_term(m.expressions.value(new.count))
         # A class can take its memory from anywhere, and a base class that does so is the usual way to manage it.
-        is_plain = not self._methods(type, "operator new") and not self._methods(type, "operator new[]")
+        is_plain = not self.methods(type, "operator new") and not self.methods(type, "operator new[]")
         has_unknown_base = any(
             base.kind is not ir.Kind.RECORD for record, _ in self._lineage(type) for base in record.bases
         )
@@ -309,41 +309,17 @@ class Objects:
             self.initialize(Reference(place, type, new.span), new.initializer)
         return Pointer(place, type)
 
-    def _may_run_code(self, held: ir.Type | int | None) -> bool:
-        """Whether this argument of a container may be a deleter, or a class with a destructor."""
-        if not isinstance(held, ir.Type):
-            return False
-        if held.kind is ir.Kind.RECORD:
-            return bool(self._methods(held, ir.DESTRUCTOR) or self._methods(held, "operator()"))
-        return held.kind is ir.Kind.UNKNOWN or held.element == ir.UNKNOWN
-
-    def _is_shared(self, container: Reference) -> bool:
-        """Whether it was moved or copied somewhere. Our stand-ins do neither, so both objects then hold one array."""
-        held = self._memory.peek(container.place)
-        pending = [value for base, value in self._m.state.store.items() if base is not container.place.base]
-        while pending:
-            if isinstance(value := pending.pop(), Aggregate):
-                if isinstance(held, Aggregate) and value.rest == held.rest:
-                    return True
-                pending += value.items.values()
-        return False
-
     def destroy(self, target: Reference, span: ir.Span, depth: int = 0) -> None:
         m, type = self._m, target.type
         if type.kind is ir.Kind.UNKNOWN and type.name and not type.name.endswith("_t"):
             if not m.models.knows(f"{type.name}::{ir.DESTRUCTOR}"):
                 m.may_have_waited()  # It may be a guard that waits.
             return
-        if type.name.startswith("std::") and any(map(self._may_run_code, type.arguments)):
-            m.may_have_waited()  # Our stand-ins for containers do not destroy what they hold.
-        if m.graphs.holds_memory and type.name in _OWNERS and not self._is_shared(target):
-            items = self._memory.load(self.member(target, _OWNERS[type.name], ir.UNKNOWN, span))
-            m.graphs.dies(as_place(items).base, span)
+        m.containers.destroy(target, span)
         for record, _ in self._lineage(type) if depth < _DEEPEST_BASE else ():
             for key in record.methods.get(ir.DESTRUCTOR, ()):
-                outer, self._memory.destroying = self._memory.destroying, target.place
-                m.calls.enter(m.program.function(key), [], span, target)
-                self._memory.destroying = outer
+                with self._memory.destroying(target.place):
+                    m.calls.enter(m.program.function(key), [], span, target)
             for field in reversed(record.fields):
                 if field.type.kind is ir.Kind.RECORD:
                     self.destroy(self._slot(target, field.name, span), span, depth + 1)

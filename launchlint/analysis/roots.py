@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Hashable, Iterator
+
 from launchlint import ir
 from launchlint.analysis import terms
 from launchlint.analysis.facts import Facts, Launch
 from launchlint.analysis.frames import Frame
 from launchlint.analysis.kernels import KernelRun
 from launchlint.analysis.machine import Machine
-from launchlint.analysis.memory import Kinds
+from launchlint.analysis.memory import Kinds, field_of
 from launchlint.analysis.statements import OutOfSteps
 from launchlint.analysis.summaries import Summaries
 from launchlint.analysis.values import Dim3, Reference, Site
@@ -27,6 +29,10 @@ def analyse(program: ir.Program, models: Models, too_costly: set[str]) -> Facts:
     runs = [
         _run_on_host(machine(root)) for root in on_host if summaries.of(root).effects and root.key not in too_costly
     ]
+    unknown = {origin: None for run in runs if run.memory.needs_kinds for origin in run.memory.consulted}
+    for allocator in _allocators(program, [each for each in unknown if each not in kinds.known]):
+        if allocator.key not in program.definitions():
+            _run_on_host(machine(allocator))  # Only for what it teaches `kinds`.
     facts = Facts(program.linking)
     for run in runs:
         # A later root may have shown what a field points to.
@@ -40,6 +46,20 @@ def analyse(program: ir.Program, models: Models, too_costly: set[str]) -> Facts:
         if not is_launched and program.may_launch_children(kernel.key):
             facts.extend(_run_as_kernel(machine(program.function(kernel.key))))
     return facts
+
+
+def _allocators(program: ir.Program, origins: list[Hashable]) -> Iterator[ir.Function]:
+    """The methods, in headers and in other files, that may say what kind of memory these fields point to."""
+    keys = {
+        key: None
+        for field in filter(None, map(field_of, origins))
+        for overloads in program.record(field.record).methods.values()
+        for key in overloads
+        if program.may_allocate(key, field.name)
+    }
+    for function in map(program.function, keys):
+        if isinstance(found := function if function.body else program.definition(function), ir.Function):
+            yield found
 
 
 def _run_on_host(m: Machine) -> Machine:

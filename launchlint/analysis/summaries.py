@@ -65,6 +65,8 @@ class Summaries:
     def _scan(self, code: ir.Function | ir.Stmt, summary: Summary) -> None:
         if isinstance(code, ir.Function) and (code.body is None or self._models.overrides(code.name)):
             summary.include(self._outside(code.name))
+            if summary.unknown_calls and self._program.may_leave_work(code):
+                summary.effects = summary.copies = True
             return
         for node in ir.walk(code):
             summary.size += 1
@@ -75,7 +77,7 @@ class Summaries:
                     for key in keys:
                         if self._program.signature(key).side is not ir.Side.KERNEL:
                             summary.include(self.of(self._program.function(key)))
-                case ir.Call(callee=callee) if not isinstance(callee, ir.FunctionName):
+                case ir.Call(callee=callee, virtual=virtual) if virtual or not isinstance(callee, ir.FunctionName):
                     summary.include(self._through_a_value(callee))
                 case ir.Launch():
                     summary.effects = summary.cuda = True

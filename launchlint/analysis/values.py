@@ -180,6 +180,9 @@ def allocation_of(base: Atom) -> Allocation | None:
         return allocation_of(base.meaning.base)
     if base.operator == terms.SELECT:
         known = [found for side in base.operands[1:] if side.parts and (found := allocation_of(as_place(side).base))]
+        if {each.memory for each in known} == {Memory.MANAGED, Memory.PAGEABLE}:
+            # Code falls back on `malloc` where the GPU can address that too.
+            known = [each for each in known if each.memory is Memory.MANAGED]
         if known and all(each.memory is known[0].memory for each in known):
             return Allocation(known[0].memory, known[0].site, certain=False)
     return None

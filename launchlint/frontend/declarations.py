@@ -60,6 +60,8 @@ class Declarations:
         if (key := self._keys.get(cursor.identity)) is None:
             path, offset = self.unit.position(cursor)
             key = f"{cursor.spelling()}@{path}:{offset}"
+            if path == ir.BUILT_IN and cursor.kind in K.FUNCTIONS:  # Its macros declare overloads.
+                key += cursor.type().spelling()
             while key in self.cursors:  # One macro declared both.
                 key += "'"
             self._keys[cursor.identity] = key
@@ -150,7 +152,9 @@ class Declarations:
             span = self.unit.span(cursor)
             type = ir.UNKNOWN if cursor.is_invalid() else self.types.of(cursor)
             pack = cursor.kind == K.PARAMETER and cursor.type().spelling().endswith("...")
-            known = ir.Variable(unflatten(cursor.spelling()), type, span, self._storage(cursor), pack=pack)
+            storage = self._storage(cursor)
+            symbol = qualified_name(cursor) if storage is ir.Storage.GLOBAL and cursor.is_external() else ""
+            known = ir.Variable(unflatten(cursor.spelling()), type, span, storage, pack=pack, symbol=symbol)
             self._variables[cursor.identity] = known  # Its initializer may name it.
             if (value := self._value(cursor, known)) is not None:
                 known = self._variables[cursor.identity] = replace(known, value=value)
@@ -216,6 +220,7 @@ class Declarations:
             const=cursor.is_const_method(),
             variadic=cursor.is_variadic(),
             virtual=cursor.is_virtual(),
+            is_constructor=cursor.templated_kind() == K.CONSTRUCTOR,
             launch_bound=self._launch_bound(cursor) if side is ir.Side.KERNEL else None,
         )
 
@@ -249,7 +254,7 @@ class Declarations:
         block = next((child for child in children if child.kind in (K.BLOCK, K.TRY)), None)
         if block is None:
             return replace(signature, body=ir.Block((), signature.span)) if cursor.is_defaulted() else signature
-        initializers = tuple(self._initializers(children)) if cursor.templated_kind() == K.CONSTRUCTOR else ()
+        initializers = tuple(self._initializers(children)) if signature.is_constructor else ()
         return replace(signature, body=self.statements.block(block), initializers=initializers)
 
     def _initializers(self, children: list[Cursor]) -> Iterator[tuple[str, ir.Expr]]:

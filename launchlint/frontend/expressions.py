@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 ZERO, ONE, UNINTERESTING = ir.Const(0), ir.Const(1), ir.Const(None)
 _CASTS = (K.C_CAST, K.STATIC_CAST, K.DYNAMIC_CAST, K.REINTERPRET_CAST, K.CONST_CAST, K.FUNCTIONAL_CAST)
-_MEMBER_NAME = re.compile(rb"(?:\.|->)\s*(?:template\s+)?(\w+)\s*(?:<[^;]*>)?\Z")
+_MEMBER_NAME = re.compile(rb"(?:\.|->)\s*(?:template\s+)?([\w$]+)\s*(?:<[^;]*>)?\Z")
 _BINARY_OPERATOR = re.compile(rb"\s*(<<=?|>>=?|[-+*/%&|^<>=!]=|&&|\|\||[-+*/%&|^<>=])\s*")
 _COMPARISONS = ("==", "!=", "<=", ">=")
 

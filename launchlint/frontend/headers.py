@@ -58,14 +58,13 @@ class Headers:
         self._overlay = overlay or {}
         self._sources = {path: None if text is None else Source(path, text) for path, text in self._overlay.items()}
         self._listings: dict[str, dict[str, list[str]]] = {}
+        self._folders: dict[str, dict[str, list[str]]] = {}
 
     def closure(self, main: Source, root: str, folders: Sequence[str], forced: Sequence[str]) -> Closure:
         closure = Closure(main, {main.path: main}, folders=list(folders))
         queue = [main]
         for name in forced:
-            if header := self._read(os.path.abspath(name)) or self._find(
-                Include(name, True, 0, 0), main, root, closure
-            ):
+            if header := self.read(os.path.abspath(name)) or self._find(Include(name, True, 0, 0), main, root, closure):
                 closure.forced.append(header.path)
                 queue.append(closure.sources.setdefault(header.path, header))
         for source in queue:
@@ -81,22 +80,22 @@ class Headers:
     def _find(self, include: Include, includer: Source, root: str, closure: Closure) -> Source | None:
         name = include.name
         beside = os.path.dirname(includer.path)
-        if include.quoted and (header := self._read(os.path.normpath(os.path.join(beside, name)))):
+        if include.quoted and (header := self.read(os.path.normpath(os.path.join(beside, name)))):
             return header
         if _PLATFORM.fullmatch(name) or _C_LIBRARY.fullmatch(name):
             return None
         for folder in closure.folders:
-            if header := self._read(os.path.normpath(os.path.join(folder, name))):
+            if header := self.read(os.path.normpath(os.path.join(folder, name))):
                 return header
         tail = os.sep + os.path.normpath(name)
-        matches = [path for path in self._listing(root).get(os.path.basename(name), ()) if path.endswith(tail)]
+        matches = [path for path in self.listing(root).get(os.path.basename(name), ()) if path.endswith(tail)]
         if not matches:
             return None
         nearest = max(sorted(matches), key=lambda path: (len(os.path.commonpath([path, beside])), -len(path)))
         closure.folders.append(nearest[: -len(tail)] or os.sep)
-        return self._read(nearest)
+        return self.read(nearest)
 
-    def _read(self, path: str) -> Source | None:
+    def read(self, path: str) -> Source | None:
         if path not in self._sources:
             try:
                 self._sources[path] = Source(path, Path(path).read_bytes()) if os.path.isfile(path) else None
@@ -104,7 +103,7 @@ class Headers:
                 self._sources[path] = None
         return self._sources[path]
 
-    def _listing(self, root: str) -> dict[str, list[str]]:
+    def listing(self, root: str) -> dict[str, list[str]]:
         if root not in self._listings:
             listing = self._listings[root] = {}
             for _, (folder, folders, names) in zip(range(_MOST_FOLDERS_SEARCHED), os.walk(root), strict=False):
@@ -116,3 +115,11 @@ class Headers:
                 others = [each for each in listing.get(name, ()) if each != path]
                 listing[name] = others if text is None else [*others, path]
         return self._listings[root]
+
+    def by_folder(self, root: str, suffixes: tuple[str, ...]) -> dict[str, list[str]]:
+        if root not in self._folders:
+            folders = self._folders[root] = {}
+            for name, paths in self.listing(root).items():
+                for path in paths if name.endswith(suffixes) else ():
+                    folders.setdefault(os.path.dirname(path), []).append(path)
+        return self._folders[root]

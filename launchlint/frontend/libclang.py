@@ -131,6 +131,7 @@ _BINARY_OPERATORS = ["", *".* ->* * / % + - << >> <=> < > <= >= == != & ^ | && |
 _BINARY_OPERATORS += "= *= /= %= += -= <<= >>= &= ^= |= ,".split()  # noqa: SIM905
 _UNARY_OPERATORS = ["", "x++", "x--", "++", "--", "&", "*", "+", "-", "~", "!", "", "", "+", ""]
 _KEEP_GOING, _RECORD_PREPROCESSING = 0x200, 0x01
+_EXTERNAL_LINKAGE = 4
 _INCOMPLETE = 0x02  # Spares instantiating function templates. Only their patterns are read.
 _ERROR = 3
 
@@ -319,6 +320,9 @@ class Cursor(Structure):
     def has_global_storage(self) -> bool:
         return bool(_c.Cursor_hasVarDeclGlobalStorage(self) == 1)
 
+    def is_external(self) -> bool:
+        return bool(_c.getCursorLinkage(self) == _EXTERNAL_LINKAGE)
+
     def has_attributes(self) -> bool:
         return bool(_c.Cursor_hasAttrs(self))
 
@@ -342,7 +346,8 @@ _SIGNATURES: dict[tuple[Any, ...], str] = {
     (c_int, Cursor): """isCursorDefinition isInvalidDeclaration CXXMethod_isStatic CXXMethod_isConst CXXMethod_isVirtual
         CXXMethod_isDefaulted Cursor_isDynamicCall Cursor_isVariadic CXXConstructor_isCopyConstructor Cursor_hasAttrs
         CXXConstructor_isMoveConstructor Cursor_hasVarDeclGlobalStorage getTemplateCursorKind getNumOverloadedDecls
-        Cursor_getNumTemplateArguments Cursor_getNumArguments getCursorBinaryOperatorKind getCursorUnaryOperatorKind""",
+        Cursor_getNumTemplateArguments Cursor_getNumArguments getCursorBinaryOperatorKind getCursorUnaryOperatorKind
+        getCursorLinkage""",
     (Cursor, Cursor): """getCursorReferenced getCursorDefinition getCanonicalCursor getCursorSemanticParent
         getSpecializedCursorTemplate Cursor_getVarDeclInitializer""",
     (Cursor, Cursor, c_uint): "getOverloadedDecl Cursor_getArgument",

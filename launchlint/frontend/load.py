@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from launchlint.frontend.features import cuda_switches, macros_that_reveal
 from launchlint.frontend.flags import Flags
 from launchlint.frontend.headers import Closure
-from launchlint.frontend.program import Unit
+from launchlint.frontend.linking import Linked, Linker
 from launchlint.frontend.pruning import defines_code, pruned
 from launchlint.frontend.repair import Repairs
 
@@ -15,8 +15,8 @@ _MOST_CONFIGURATIONS = 4
 
 
 def configurations(
-    closure: Closure, flags: Flags, sites: Sequence[int], is_modelled: Callable[[str], bool]
-) -> Iterator[Unit]:
+    closure: Closure, flags: Flags, sites: Sequence[int], is_modelled: Callable[[str], bool], linker: Linker
+) -> Iterator[Linked]:
     """Yield the file as the flags compile it, then with the feature macros that reveal more of `sites`.
 
     A macro that the flags define or undefine is never guessed at.
@@ -30,11 +30,11 @@ def configurations(
     hidden = list(sites)
     while features is not None and len(tried) < _MOST_CONFIGURATIONS:
         tried.add(features)
-        unit = Unit(closure, flags, features, repairs)
+        unit = Linked(closure, flags, features, repairs, linker=linker)
         yield unit
         if unit.lacks_a_body:
             repairs = Repairs(closure, is_modelled)
-            yield (unit := Unit(closure, flags, features, repairs))
+            yield (unit := Linked(closure, flags, features, repairs, linker=linker))
         skipped = unit.parse.skipped.get(source.path, [])
         if len(tried) == 1:  # A file that is mostly hidden may launch through wrappers alone.
             hidden += [span.end - 8 for span in skipped if 2 * (span.end - span.start) > len(source.code.strip())]

@@ -56,6 +56,13 @@ typedef __UINT16_TYPE__ uint16_t;
 typedef __UINT32_TYPE__ uint32_t;
 typedef __UINT64_TYPE__ uint64_t;
 
+#ifdef $uses_timeval
+struct timeval { long tv_sec, tv_usec; };
+#endif
+#ifdef $uses_timespec
+struct timespec { long tv_sec, tv_nsec; };
+#endif
+
 // `k<<<g, b>>>(a)` is rewritten to `k%$(g, b)  (a)`, which is C++ of the same length.
 struct $launch {};
 struct $configured { $launch operator()(...) const; };
@@ -186,33 +193,47 @@ template <class T> struct numeric_limits : $members {
 };
 #endif
 
-#ifdef $uses_vector
-template <class T, class... Allocator> struct vector : $members {
-  using value_type = T;
-  using size_type = size_t;
-  using iterator = T*;
-  using const_iterator = const T*;
-  T* $items;
-  size_t $count;
-  vector() : $count(0) {}
-  vector(size_t n, ...) : $count(n) {}
-  vector(initializer_list<T>) {}
-  template <class It> vector(It* first, It*) { $items[0] = *first; }
-  size_t size() const { return $count; }
-  bool empty() const { return $count == 0; }
-  void resize(size_t n, ...) { $count = n; }
-  void clear() { $count = 0; }
-  void reserve(size_t) {}
-  void push_back(const T& item) { $items[$count++] = item; }
-  void pop_back() { --$count; }
-  T* data() const { return $items; }
-  T* begin() const { return $items; }
-  T* end() const { return $items + $count; }
-  T& operator[](size_t i) const { return $items[i]; }
-  T& at(size_t i) const { return $items[i]; }
-  T& front() const { return $items[0]; }
+// In a macro's body, libclang cannot name a member of a dependent type.
+template <class A> void $copy(A& to, const A& from) { to.$count = from.$count; to.$items[0] = from.$items[0]; }
+template <class A> void $take(A& to, A& from) { to.$count = from.$count; to.$items = from.$items; }
+template <class A, class B> void $share(A& to, const B& from) { to.$item = from.$item; }
+
+#define $ITEMS                                        \
+  using value_type = T;                               \
+  using size_type = size_t;                           \
+  using iterator = T*;                                \
+  using const_iterator = const T*;                    \
+  size_t size() const { return $count; }              \
+  bool empty() const { return $count == 0; }          \
+  T* data() const { return $items; }                  \
+  T* begin() const { return $items; }                 \
+  T* end() const { return $items + $count; }          \
+  T* cbegin() const { return $items; }                \
+  T* cend() const { return $items + $count; }         \
+  T& operator[](size_t i) const { return $items[i]; } \
+  T& at(size_t i) const { return $items[i]; }         \
+  T& front() const { return $items[0]; }              \
   T& back() const { return $items[$count - 1]; }
-};
+#define $VECTOR(name)                                                  \
+  T* $items;                                                           \
+  size_t $count;                                                       \
+  name() : $count(0) {}                                                \
+  name(size_t n, ...) : $count(n) {}                                   \
+  name(std::initializer_list<T>) {}                                    \
+  template <class It> name(It* first, It*) { $items[0] = *first; }     \
+  name(const name& other) { ::std::$copy(*this, other); }              \
+  name(name&& other) { ::std::$take(*this, other); }                   \
+  void operator=(const name& other) { ::std::$copy(*this, other); }    \
+  void operator=(name&& other) { ::std::$take(*this, other); }         \
+  void resize(size_t n, ...) { $count = n; }                           \
+  void clear() { $count = 0; }                                         \
+  void reserve(size_t) {}                                              \
+  void push_back(const T& item) { $items[$count++] = item; }           \
+  void pop_back() { --$count; }                                        \
+  $ITEMS
+
+#ifdef $uses_vector
+template <class T, class... Allocator> struct vector : $members { $VECTOR(vector) };
 #endif
 
 #ifdef $uses_array
@@ -232,14 +253,29 @@ template <class T, size_t N> struct array {
 };
 #endif
 
-#if defined($uses_unique_ptr) || defined($uses_shared_ptr)
+#ifdef $uses_span
+template <class T, size_t... Extent> struct span : $members {
+  T* $items;
+  size_t $count;
+  span() : $items(nullptr), $count(0) {}
+  span(T* first, size_t n) : $items(first), $count(n) {}
+  template <class Range> span(Range& range) : $items(range.data()), $count(range.size()) {}
+  span subspan(size_t skipped, size_t n) const { return span($items + skipped, n); }
+  span subspan(size_t skipped) const { return span($items + skipped, $count - skipped); }
+  span first(size_t n) const { return span($items, n); }
+  size_t size_bytes() const { return $count * sizeof(T); }
+  $ITEMS
+};
+#endif
+
+#if defined($uses_unique_ptr) || defined($uses_shared_ptr) || defined($uses_make_unique) || defined($uses_make_shared)
 #define $SMART_POINTER(name)                                      \
   template <class T, class... Deleter> struct name : $members {   \
     using Item = __remove_extent(T);                              \
     Item* $item;                                                  \
     name() : $item(nullptr) {}                                    \
     name(Item* item, ...) : $item(item) {}                        \
-    template <class U> name(const name<U>&) {}                    \
+    template <class U> name(const name<U>& other) { $share(*this, other); } \
     void reset(Item* item = nullptr, ...) { $unknown(); $item = item; } \
     Item* get() const { return $item; }                           \
     Item* operator->() const { return $item; }                    \
@@ -249,8 +285,23 @@ template <class T, size_t N> struct array {
     bool operator==(nullptr_t) const { return !$item; }           \
   };
 $SMART_POINTER(unique_ptr) $SMART_POINTER(shared_ptr)
+template <class T, class... A> unique_ptr<T> make_unique(A&&... a) { unique_ptr<T> p; p.$item = new T(a...); return p; }
+template <class T, class... A> shared_ptr<T> make_shared(A&&... a) { shared_ptr<T> p; p.$item = new T(a...); return p; }
 #endif
 }  // namespace std
+
+#if defined($uses_host_vector) || defined($uses_universal_vector)
+namespace thrust {
+// To be made or assigned from a device's vector is a blocking copy.
+#define $THRUST_VECTOR(name)                                                  \
+  template <class T, class... Allocator> struct name : $members {             \
+    $VECTOR(name)                                                             \
+    template <class V> requires(__is_class(V)) name(const V&) { $unknown(); } \
+    template <class V> requires(__is_class(V)) void operator=(const V&) { $unknown(); } \
+  };
+$THRUST_VECTOR(host_vector) $THRUST_VECTOR(universal_vector)
+}  // namespace thrust
+#endif
 
 #ifdef $uses_cooperative_groups
 namespace cooperative_groups {

@@ -13,6 +13,7 @@ from launchlint.frontend.features import depends_on_architecture
 from launchlint.frontend.flags import Flags
 from launchlint.frontend.headers import Closure
 from launchlint.frontend.lexer import words_in
+from launchlint.frontend.libclang import K
 from launchlint.frontend.parse import Parse, parse
 from launchlint.frontend.repair import Repairs
 
@@ -82,6 +83,17 @@ class Unit:
     def _owner(self, key: str) -> Declarations:
         return next(each for each in self._parses if key in each.cursors)
 
+    def knows(self, key: str) -> bool:
+        return any(key in each.cursors for each in self._parses)
+
+    def is_pruned(self, key: str) -> bool:
+        """Whether it is a header's function whose body was left out of the parse."""
+        owner = self._owner(key)
+        if (cursor := owner.cursors[key]).kind not in K.FUNCTIONS:
+            return False
+        span = owner.unit.span(cursor)
+        return any(map(span.holds, self._repairs.emptied.get(span.path, ())))
+
     def is_defined(self, key: str) -> bool:
         """Whether the function has a body, which is cheaper to ask than to lower it."""
         return self._owner(key).has_body(key)
@@ -95,7 +107,7 @@ class Unit:
     def function(self, key: str, *, on_device: bool = False) -> ir.Function:
         if (key, on_device) not in self._functions:
             owner, signature = self._owner(key), self.signature(key)
-            if any(map(signature.span.holds, self._repairs.emptied.get(signature.span.path, ()))):
+            if self.is_pruned(key):
                 self.lacks_a_body = True
                 return signature
             is_device_code = signature.side in _ON_DEVICE or (on_device and signature.side is ir.Side.BOTH)

@@ -42,6 +42,7 @@ _LAMBDA_QUALIFIERS = re.compile(rb"\]((?:\s*(?:__host__|__device__|[A-Z_]*(?:DEV
 _STD_NAME = re.compile(rb"std::(\w+)")
 _DECLARED_AUTO = re.compile(rb"[;{}(]\s*(?:(?:const|static|constexpr)\s+)*(auto)\b[\s\w&*]*[={(][^;{}]*\Z")
 _LIBRARIES = ("at", "torch", "c10", "thrust", "cub", "nvcuda", "cutlass", "cute", "glm", "rmm", "py", "boost")
+_STAND_INS = (("thrust", "host_vector"), ("thrust", "universal_vector"))
 _COMPILER_BUILT_INS = ("__builtin_", "__sync_", "__atomic_")
 _MOST_USES_READ = 12
 
@@ -55,9 +56,18 @@ def prelude() -> Source:
 def _standard_names() -> frozenset[str]:
     """The names that the prelude declares in `std`."""
     code = prelude().code
-    declared = rb"(?:struct|class|using|::|constexpr bool|&&|void|(?:POINTER|TRAIT|RELATION)\()\s*(\w+)(?=[\s,;()])"
-    names = re.findall(declared, code[code.index(b"namespace std") : code.rindex(b"namespace coop")])
-    found = {name.decode() for name in names} - {"fill", "reset", "resize", "clear", "reserve"}  # Those are methods.
+    declared = (
+        rb"(?:struct|class|using|::|constexpr bool|&&|_ptr<T>|void|(?:POINTER|TRAIT|RELATION)\()\s*(\w+)(?=[\s,;()])"
+    )
+    names = re.findall(declared, code[code.index(b"namespace std") : code.index(b"namespace thrust")])
+    found = {name.decode() for name in names} - {
+        "fill",
+        "reset",
+        "resize",
+        "clear",
+        "reserve",
+        "iterator",
+    }  # Those are methods.
     return frozenset(found | {f"{name}_v" for name in found})
 
 
@@ -237,7 +247,7 @@ class Repairs:
             while part := _NEXT_PART.match(code, end):
                 parts.append(part[1].decode())
                 end = _skip_template_arguments(code, part.end())
-            pairs = {(parts[0], "*")} if len(parts) > 1 else set()
+            pairs = {(parts[0], "*")} if len(parts) > 1 and tuple(parts) not in _STAND_INS else set()
             if parts[0] in self._roots or self._pairs & (pairs | set(pairwise(parts))):
                 start, done, name = qualifiers.start(), end, invented.flatten(parts)
                 put(start, end, name.encode())

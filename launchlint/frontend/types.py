@@ -88,7 +88,7 @@ class Types:
         if declaration.kind == K.PARTIAL_SPECIALIZATION:
             arguments = []
         # Our stand-ins for the standard classes do not have the real ones' sizes.
-        stand_in = path == BUILT_IN and name.startswith("std::") and name != "std::array"
+        stand_in = path == BUILT_IN and name.startswith(("std::", "thrust::")) and name != "std::array"
         size = type.size() if type is not None and type.kind == T.RECORD and not stand_in else None
         key = self._key_of(declaration.definition() or declaration)
         return Type(Kind.RECORD, name, size, record=key, arguments=tuple(arguments))

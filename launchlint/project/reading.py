@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import hashlib
+import json
 import os
 import re
 from collections.abc import Mapping
@@ -12,6 +13,7 @@ from pathlib import Path
 from launchlint.errors import UsageError
 from launchlint.frontend.headers import Closure, Headers
 from launchlint.frontend.lexer import Source, uses_cuda
+from launchlint.frontend.neighbours import Neighbours, Query
 from launchlint.project.paths import CUDA_SUFFIXES, suffix
 from launchlint.project.tasks import Inputs, Outcome, Task
 
@@ -30,6 +32,7 @@ class Reader:
     def __init__(self, overlay: Overlay) -> None:
         self._overlay = overlay
         self._headers = Headers(overlay)
+        self._neighbours: dict[str, Neighbours] = {}
         self._digests: dict[str, tuple[bytes, bytes]] = {}
 
     def source(self, path: str, named: bool) -> Source | None:
@@ -58,6 +61,11 @@ class Reader:
     def closure(self, source: Source, task: Task) -> Closure:
         return self._headers.closure(source, task.root, task.flags.folders, task.flags.includes)
 
+    def neighbours(self, task: Task) -> Neighbours:
+        if task.root not in self._neighbours:
+            self._neighbours[task.root] = Neighbours(self._headers, task.root)
+        return self._neighbours[task.root]
+
     def is_current(self, task: Task, outcome: Outcome) -> bool:
         """Whether the outcome was drawn from the text that is there now."""
         try:
@@ -68,9 +76,15 @@ class Reader:
 
     def digest(self, closure: Closure, task: Task, inputs: Inputs) -> str:
         """Changes when any text that the analysis read would change, or an include would find another file."""
-        whole = hashlib.sha256(repr((closure.forced, closure.folders, list(closure.sources))).encode())
-        for source in closure.sources.values():
+        others = [self.closure(source, task) for path in inputs.consulted if (source := self._headers.read(path))]
+        definers = [self.neighbours(task).definer(Query(*json.loads(each)), task.path) for each in inputs.sought]
+        whole = hashlib.sha256(repr([each and each.path for each in definers]).encode())
+        for source in filter(None, definers):
             whole.update(self._digest_of(source))
+        for each in (closure, *others):
+            whole.update(repr((each.forced, each.folders, list(each.sources))).encode())
+            for source in each.sources.values():
+                whole.update(self._digest_of(source))
         return whole.hexdigest()
 
     def _digest_of(self, source: Source) -> bytes:

@@ -41,7 +41,7 @@ class Inputs(NamedTuple):
     consulted: tuple[str, ...] = ()
     """The other files that definitions were read from."""
     sought: tuple[str, ...] = ()
-    """The names that were looked for in other files."""
+    """The functions that were looked for in other files, each a `Query` as JSON."""
 
 
 class Outcome(NamedTuple):

@@ -10,7 +10,7 @@ from launchlint import ir
 from launchlint.analysis.facts import Facts
 from launchlint.frontend import outline
 from launchlint.frontend.extents import Extent, Form
-from launchlint.frontend.program import Unit
+from launchlint.frontend.linking import Linked
 from launchlint.frontend.slicing import Edit, Slicer
 from launchlint.ir import Span
 
@@ -52,7 +52,7 @@ def is_device_only(head: bytes) -> bool:
 
 
 class Code:
-    def __init__(self, unit: Unit, facts: Facts, slicer: Slicer) -> None:
+    def __init__(self, unit: Linked, facts: Facts, slicer: Slicer) -> None:
         self.unit, self.facts, self.slicer = unit, facts, slicer
         self.text = slicer.text
 
