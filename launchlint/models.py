@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 import tomllib
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
 from importlib.resources import files
+from itertools import product
 from typing import Any
 
 from launchlint.errors import UsageError
@@ -81,9 +82,9 @@ class StreamSource(StrEnum):
 
 
 ROLES = frozenset(
-    """to from bytes count direction out pointer flags mode condition event start stream handle policy scratch
-    device limit value graph source into kernel grid grid.x grid.y grid.z block block.x block.y block.z shared
-    parameters attributes attribute-count configuration ...""".split()  # noqa: SIM905
+    """to from to-offset from-offset bytes count direction out pointer flags mode condition event start
+    stream handle policy scratch device limit value graph source into kernel grid grid.x grid.y grid.z
+    block block.x block.y block.z shared parameters attributes attribute-count configuration ...""".split()  # noqa: SIM905
 )
 
 
@@ -103,6 +104,8 @@ class Model:
     """The class of the result, by which the methods that are called on it find their rows."""
     blocks: bool = False
     """Whether the host waits for the work, or for the algorithms that are given this policy."""
+    may_wait: bool = False
+    """Whether it may have waited for anything by the time it returns, as a call that frees scratch memory has."""
     status: bool = False
     """Whether the call returns an error code."""
     overrides: bool = False
@@ -117,6 +120,7 @@ class Model:
 
 
 Row = Mapping[str, Any]
+_CHOICE = re.compile(r"\{([^{}]*)\}")
 
 
 def _model(row: Row, *, overrides: bool) -> Model:
@@ -130,9 +134,17 @@ def _model(row: Row, *, overrides: bool) -> Model:
         row.get("direction", ""),
         row.get("returns", ""),
         row.get("blocks", False),
+        row.get("may-wait", False),
         row.get("status", False),
         overrides,
     )
+
+
+def names_of(row: Row) -> Iterator[str]:
+    """`cublas{S,D}gemm` stands for two names, as in a shell."""
+    for name in row["names"]:
+        parts = _CHOICE.split(name)
+        yield from map("".join, product(*(part.split(",") if i % 2 else [part] for i, part in enumerate(parts))))
 
 
 class Models:
@@ -169,7 +181,7 @@ class _Table:
         self._patterns: list[tuple[str, str, Model]] = []
         for row in rows:
             model = _model(row, overrides=overrides)
-            for name in row["names"]:
+            for name in names_of(row):
                 if "*" in name:
                     self._patterns.append((max(name.split("*"), key=len), name, model))
                 else:
@@ -218,6 +230,7 @@ _KEYS: Mapping[str, tuple[type, Collection[str] | None]] = {
     "direction": (str, ("upload", "download", "device")),
     "returns": (str, None),
     "blocks": (bool, None),
+    "may-wait": (bool, None),
     "status": (bool, None),
 }
 _TOML_NAMES = {list: "a list of strings", str: "a string", dict: "a table of strings", bool: "true or false"}

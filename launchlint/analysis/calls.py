@@ -15,6 +15,7 @@ from launchlint.analysis.state import join_all
 from launchlint.analysis.streams import is_stream_type
 from launchlint.analysis.terms import Term
 from launchlint.analysis.values import (
+    Aggregate,
     Closure,
     FunctionValue,
     Input,
@@ -85,6 +86,8 @@ class Calls:
             return self.enter(value.function, arguments, span, closure=value)
         if isinstance(value, FunctionValue):
             return self._named(value, arguments, span, receiver)
+        if isinstance(target, Aggregate) and target.type.kind is ir.Kind.UNKNOWN:  # What a model returned.
+            return m.outside.call(f"{target.type.name}::operator()", arguments, span)
         result = m.objects.try_method(target, "operator()", arguments, span)
         return m.outside.unknown(arguments) if result is None else result
 

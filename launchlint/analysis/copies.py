@@ -14,7 +14,7 @@ from launchlint.analysis.order import Work
 from launchlint.analysis.streams import Chosen
 from launchlint.analysis.terms import Term
 from launchlint.analysis.timeline import Action
-from launchlint.analysis.values import Place, as_place
+from launchlint.analysis.values import PART, Place, Value, as_place, as_term, field
 from launchlint.models import Memory
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ class Direction(StrEnum):
 _ON_HOST = (Memory.PINNED, Memory.PAGEABLE)
 _MAY_BE_PAGEABLE = (Memory.PAGEABLE, Memory.UNKNOWN)
 _MOST_IN_A_BATCH = 8
+_SOURCE_IN_STREAM_ORDER = Term(1)
 
 
 class Copies:
@@ -58,10 +59,12 @@ class Copies:
 
     def batch(self, call: Arguments) -> None:
         """`to`, `from` and `bytes` are arrays, with an item for each copy."""
+        # The attributes may let the host reuse the sources as soon as the call returns.
+        is_ordered = call.term("mode") == _SOURCE_IN_STREAM_ORDER and call.term("attribute-count") in (None, terms.ONE)
         for i in range(min((call.term("count") or terms.ONE).value or 1, _MOST_IN_A_BATCH)):
             roles = [
                 (role, self._memory.peek(as_place(array).moved(Term(i * POINTER_SIZE))))
-                for role in ("to", "from", "bytes")
+                for role in (("to", "from", "bytes") if is_ordered else ("to", "bytes"))
                 for array in call.all(role)
             ]
             self.copy(replace(call, roles=[*roles, *(("stream", each) for each in call.all("stream"))]))
@@ -80,6 +83,7 @@ class Copies:
                 for place, writes in ends
                 if writes not in taken and self._memory.kind(place) is not Memory.PAGEABLE
             ]
+        work = [each for each in work if not self._is_offset(call.get("to-offset" if each.writes else "from-offset"))]
         operation = m.streams.submit(Action.COPY, call.name, call.site, chosen, work, blocks=blocks)
         # A copy to or from pageable memory is staged, and may drain its stream first.
         operation.blocks |= direction is not Direction.DEVICE and any(
@@ -93,6 +97,13 @@ class Copies:
             m.note(Event.BLOCKING_CALL if direction in (Direction.UPLOAD, Direction.DEVICE) else Event.NEEDS_RESULT)
         if target and (target.base in m.state.store or direction is Direction.DOWNLOAD):
             self._memory.forget(target, call.size)
+
+    def _is_offset(self, position: Value | None) -> bool:
+        """Whether a 3D copy was told to start inside its buffer. A position that was never set is zero."""
+        if position is None or (isinstance(position, Term) and position.atom and position.atom.operator == PART):
+            return False
+        coordinates = (as_term(field(position, axis)) for axis in "xyz")
+        return any(self._m.state.knowledge.value(each) != 0 for each in coordinates)
 
     def _chosen(self, call: Arguments) -> Chosen:
         chosen = self._m.streams.of(call)

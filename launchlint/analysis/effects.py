@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import chain, repeat
 from typing import TYPE_CHECKING
 
 from launchlint import ir
@@ -62,6 +63,8 @@ class Effects:
             call = Arguments.read(self._memory, model, name, m.site(span), operands, receiver)
             with m.graphs.adding_to(call.get("into")):
                 result = self._dispatch(call, span) or terms.unknown(*map(as_term, call.values))
+        if model.may_wait:
+            m.doubt()
         if model.returns:
             return Aggregate(as_term(result), {}, ir.Type(ir.Kind.UNKNOWN, model.returns))
         is_undecided = model.effect in (Effect.QUERY, Effect.UPDATE_GRAPH)
@@ -70,6 +73,8 @@ class Effects:
     def _plain(self, model: Model, operands: list[Operand], receiver: Reference | None) -> Term:
         """A call that may fill in what its arguments point to, and does not change the arguments themselves."""
         m = self._m
+        # An argument with a role is a handle or a stream, which stays as it is.
+        operands = [each for each, role in zip(operands, chain(model.arguments, repeat("")), strict=False) if not role]
         is_scalar = [self._memory.type_of(each).kind in SCALARS for each in operands]
         passed = [self._memory.load(each) if scalar else each for each, scalar in zip(operands, is_scalar, strict=True)]
         sources = m.outside.hand_over(passed, receiver, None) if not m.kernel else []
@@ -105,6 +110,8 @@ class Effects:
                 return self.output(call, pointer, span)
             case Effect.LAUNCH:
                 m.launches.api(call, span)
+            case Effect.ENQUEUE if m.kernel:
+                return m.outside.unknown(list(call.operands))
             case _ if not m.kernel:
                 return self._host_only(call, span)
         return None
@@ -223,8 +230,8 @@ class Effects:
         m.note(Event.UNKNOWN_CALL)
 
     def _forget_outputs(self, call: Arguments) -> None:
-        inputs = call.all("from")
-        for pointer in (each for each in call.values if isinstance(each, Pointer) and each not in inputs):
+        """`from` is no promise that nothing is written: a broadcast's buffer is an input on one rank only."""
+        for pointer in (each for each in call.values if isinstance(each, Pointer)):
             if not pointer.target.const and pointer.place.base in self._m.state.store and pointer != call.get("handle"):
                 self._memory.forget(pointer.place)
 
@@ -240,6 +247,8 @@ class Effects:
                 return  # It only asks how much scratch memory it needs.
         self._submit(call, [(each, role == "to") for role, each in call.roles if role in ("from", "to")])
         self._forget_outputs(call)
+        if not any(isinstance(each, Pointer) for each in call.all("to")):
+            m.note(Event.UNKNOWN_CALL)  # Its results are out of sight, so any wait may be for them.
 
     def _submit(self, call: Arguments, buffers: list[tuple[Value, bool]]) -> None:
         """Queue a library's work on some buffers, each with whether it is written."""

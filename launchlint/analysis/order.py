@@ -19,6 +19,7 @@ from launchlint.models import Memory
 
 LEGACY, PER_THREAD = Term(1), Term(2)
 _MOST_PENDING = 96
+_GUESS = "guess"
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,6 +112,15 @@ def _name(handle: Term) -> tuple[Key, ...] | None:
 
 def is_created(handle: Term) -> bool:
     return handle.atom is not None and isinstance(handle.atom.meaning, Created)
+
+
+def guess() -> Term:
+    """The stream of a call that does not show which it uses. It may be any, the default one included."""
+    return terms.apply(_GUESS, terms.unknown())
+
+
+def is_guess(stream: Term) -> bool:
+    return stream.atom is not None and stream.atom.operator == _GUESS
 
 
 def may_be_same(a: Term, b: Term) -> bool:

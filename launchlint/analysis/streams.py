@@ -12,7 +12,7 @@ from launchlint.analysis.facts import Event
 from launchlint.analysis.order import LEGACY, PER_THREAD, Created, Miss, Pending, Shortfall, Work
 from launchlint.analysis.terms import ZERO, Term
 from launchlint.analysis.timeline import Action, Omission, Operation
-from launchlint.analysis.values import Closure, FunctionValue, Place, Site, Value, as_place, as_term
+from launchlint.analysis.values import Closure, FunctionValue, Place, Pointer, Site, Value, as_place, as_term
 from launchlint.models import Effect, StreamSource
 
 if TYPE_CHECKING:
@@ -21,12 +21,15 @@ if TYPE_CHECKING:
 _NOT_READY = Term(600)
 _NON_BLOCKING = 1
 _POLICY, _BOUND = "policy", "(stream)"
+_VIEWS = ("cuda_stream_view", "cuda::stream_ref", "cuda::CUDAStream")
 
 
 def is_stream_type(type: ir.Type) -> bool:
     if type.kind is ir.Kind.REFERENCE and type.element:
         return type.element.const and is_stream_type(type.element)
-    return type.kind is ir.Kind.POINTER and type.element is not None and type.element.name == "CUstream_st"
+    if type.kind is ir.Kind.POINTER:
+        return type.element is not None and type.element.name == "CUstream_st"
+    return type.name.endswith(_VIEWS)
 
 
 class Chosen(NamedTuple):
@@ -73,7 +76,8 @@ class Streams:
         if (value := call.get("stream")) is not None:
             return self.given(value)
         if (handle := call.get("handle")) is not None and not model.has("stream"):
-            return Chosen(self.given(self._m.memory.peek(self._binding(handle))).stream)
+            bound = as_term(self._m.memory.peek(self._binding(handle))).atom
+            return Chosen(bound.operands[0] if bound and bound.operator == _BOUND else order.guess())
         if model.stream is StreamSource.CURRENT:
             return Chosen(self._current)
         if model.stream is StreamSource.LAST and call.values:
@@ -81,7 +85,7 @@ class Streams:
         if (policy := (call.term("policy") or ZERO).atom) and policy.operator == _POLICY:
             return Chosen(policy.operands[0], blocks=bool(policy.meaning))
         if model.has("policy"):
-            return Chosen(terms.unknown())
+            return Chosen(order.guess())
         return self.omitted(call.site) if model.has("stream") else Chosen(self.default)
 
     def _last(self, call: Arguments) -> Chosen:
@@ -90,9 +94,10 @@ class Streams:
         if is_stream_type(type) or as_term(value) in self._used or "stream" in type.name.lower():
             return self.given(value)
         is_number = type.kind in (ir.Kind.INTEGER, ir.Kind.REAL) or (as_term(value).value or 0) > PER_THREAD.constant
-        if (is_number and type.name != "bool") or isinstance(value, Closure | FunctionValue):
+        is_array = isinstance(value, Pointer) and value.target.kind in (ir.Kind.INTEGER, ir.Kind.REAL)
+        if (is_number and type.name != "bool") or is_array or isinstance(value, Closure | FunctionValue):
             return self.omitted(call.site)
-        return Chosen(terms.unknown())
+        return Chosen(order.guess())
 
     def is_known_policy(self, call: Arguments) -> bool:
         policy = (call.term("policy") or ZERO).atom
@@ -137,7 +142,9 @@ class Streams:
                 return m.effects.output(call, self._current, span)
             case Effect.BIND_STREAM:
                 handle = call.get("handle") or m.effects.output(call, terms.symbol(low=16).term, span)
-                m.memory.put(self._binding(handle), chosen.stream if call.model.has("stream") else ZERO)
+                # A library is compiled apart, so its null stream is the legacy one under any flag.
+                is_null = m.state.knowledge.value(call.term("stream") or ZERO) == 0
+                m.memory.put(self._binding(handle), terms.apply(_BOUND, LEGACY if is_null else chosen.stream))
                 return handle
             case Effect.POLICY:
                 return terms.apply(_POLICY, chosen.stream, detail=call.model.blocks)

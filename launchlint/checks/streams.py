@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from launchlint.analysis.facts import Facts, Race
-from launchlint.analysis.order import LEGACY, PER_THREAD, Created, Work, is_created
+from launchlint.analysis.order import LEGACY, PER_THREAD, Created, Work, is_created, is_guess
 from launchlint.analysis.terms import Term
 from launchlint.analysis.timeline import WORK, Omission, Operation, Timeline
 from launchlint.checks.draft import Draft, Label, kernel_name, named, way_to
@@ -66,7 +66,7 @@ def _race(race: Race) -> Draft:
 
 def _is_given(stream: Term | None, omission: Omission) -> bool:
     """Whether the stream comes from outside the function. One that it makes itself is for work on the side."""
-    if stream is None or stream in _DEFAULT or stream.value is not None:
+    if stream is None or stream in _DEFAULT or stream.value is not None or is_guess(stream):
         return False
     calls, made = omission.site.calls, stream.atom.meaning if stream.atom else None
     return not (isinstance(made, Created) and made.site.calls[: len(calls)] == calls)

@@ -142,6 +142,16 @@ inline cudaPitchedPtr make_cudaPitchedPtr(void* p, size_t pitch, size_t x, size_
 inline cudaExtent make_cudaExtent(size_t w, size_t h, size_t d) { return {w, h, d}; }
 #endif
 
+#ifdef $uses_make_cudaPos
+struct cudaPos { size_t x, y, z; };
+inline cudaPos make_cudaPos(size_t x, size_t y, size_t z) { return {x, y, z}; }
+#endif
+
+enum { cudaMemcpySrcAccessOrderStream = 1, CU_MEMCPY_SRC_ACCESS_ORDER_STREAM = 1 };
+typedef struct cublasContext* cublasHandle_t;
+typedef struct cusparseContext* cusparseHandle_t;
+typedef struct cudnnContext* cudnnHandle_t;
+
 template <class A, class B> constexpr auto min(A a, B b) -> decltype(+(a < b ? a : b)) { return a < b ? a : b; }
 template <class A, class B> constexpr auto max(A a, B b) -> decltype(+(a < b ? a : b)) { return a < b ? b : a; }
 
