@@ -74,6 +74,9 @@ def _depth(draft: Draft) -> int:
 def _ways(assembler: Assembler, draft: Draft) -> Iterator[Callable[[], Experiment | None]]:
     """The ways to run a finding's code, the most faithful first."""
     code = assembler.code
+    spans = (draft.span, *(each.span for each in draft.trace))
+    if any(each.path not in code.slicer.closure.sources and each.path != ir.BUILT_IN for each in spans):
+        raise Obstacle("its code lies in several source files, and an experiment is built from one")
 
     def hosted(change: Callable[[], Change], root: ir.Function) -> Iterator[Callable[[], Experiment | None]]:
         yield lambda: assembler.program(change())

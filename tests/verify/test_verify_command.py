@@ -169,3 +169,13 @@ def test_without_nvcc_the_kernels_are_replayed(tmp_path: Path, monkeypatch: pyte
     verdicts = {name: each.verdict for name, each in results.items()}
     assert verdicts == {"one-thread": "confirmed", "rebuilt-graph": "unverifiable", "op": "measured"}, results
     assert "NVRTC" in results["op"].device
+
+
+@pytest.mark.parametrize("folder", ["patterns", "field"])
+def test_every_rule_gets_an_experiment_or_a_reason(folder: str) -> None:
+    path = str(FIXTURES / folder)
+    report = check(path, select=["ALL"])
+    plans = session.plans(report, session.Request(Files(Request([path])), {}, 1, process.Limits()))
+    reasons = {each for plan in plans for each in plan.obstacles}
+    assert all(plan.experiments or plan.obstacles for plan in plans)
+    assert not [each for each in reasons if re.search("internal error|could be planned", each)]
