@@ -94,7 +94,7 @@ class Containers:
         pending = [value for base, value in self._m.state.store.items() if base is not container.place.base]
         while pending:
             if isinstance(value := pending.pop(), Aggregate):
-                if value.type.name in _OWNED and _address(field(value, name)) is items:
+                if (name in value.items or value.type.name in _OWNED) and _address(field(value, name)) is items:
                     return True
                 pending += value.items.values()
         return False

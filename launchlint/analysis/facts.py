@@ -73,8 +73,6 @@ class Body:
     may_stride: bool = False
     dynamic_shared_use: Site | None = None
     """A use of `extern __shared__` memory that only bounds checks guard."""
-    static_shared: dict[ir.Variable, int] = field(default_factory=dict)
-    """The bytes of each `__shared__` variable that it is sure to use."""
     is_elementwise: bool = True
     """Whether it updates memory in place, and each thread only its own items."""
     waits_for_dependency: bool = False
@@ -152,6 +150,8 @@ class Launch:
     """The kernel's `__launch_bounds__`."""
     parameter_bytes: int | None = None
     """At least this many."""
+    static_shared: int = 0
+    """At least this many bytes. Looked for only if there is much dynamic shared memory."""
     body: Body | None = None
     """Only where the launch raises a question about its kernel."""
     early_read: EarlyRead | None = None

@@ -33,11 +33,7 @@ class Inspection:
         m, body = self._m, self._body
         if variable := m.memory.shared_variables.get(place.base):
             self.cooperates()
-            if not all(map(self._threads.is_upper_bound, m.guard())):
-                return
-            if variable.storage is ir.Storage.SHARED:
-                body.static_shared[variable] = m.frame.resolve(variable.type).size or 0
-            else:
+            if variable.storage is ir.Storage.DYNAMIC_SHARED and all(map(self._threads.is_upper_bound, m.guard())):
                 body.dynamic_shared_use = body.dynamic_shared_use or site
             return
         is_constant = place.base in m.memory.constant_variables

@@ -57,6 +57,11 @@ class KernelRun:
     def is_watching(self) -> bool:
         return self._is_tiny or self.sees_memory or self.inspection is not None
 
+    @property
+    def needs_each_turn(self) -> bool:
+        """Whether short loops are worth running turn by turn, as they are for exact ranges of host memory."""
+        return not (self.inspection or self._m.follows_device_memory)
+
     def is_needed(self, function: ir.Function, arguments: Iterable[Value]) -> bool:
         m = self._m
         if self._recurs(function):

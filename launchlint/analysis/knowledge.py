@@ -60,6 +60,15 @@ class Knowledge:
                 return max(low, least + term.constant), min(high, most + term.constant)
         return low, high
 
+    def bounds_by_case(self, term: Term) -> Range:
+        """Tighter than `bounds` for a choice between values, and dearer."""
+        if not (atom := term.atom) or atom.operator != terms.SELECT:
+            return self.bounds(term)
+        condition, then, otherwise = atom.operands
+        cases = ((condition, then), (terms.negate(condition), otherwise))
+        ranges = [self.assume(when).bounds_by_case(value) for when, value in cases if self.decide(when) is not False]
+        return min(low for low, _ in ranges), max(high for _, high in ranges)
+
     def value(self, term: Term) -> int | None:
         low, high = self.bounds(term)
         return int(low) if low == high else None

@@ -42,6 +42,14 @@ def _merged(a: Term, b: Term) -> Term:
     return a if a == b else terms.unknown(a, b)
 
 
+def _static_shared(kernel: ir.Function, frame: Frame) -> int:
+    """The bytes of the `__shared__` variables that the kernel's outermost block declares, and that it uses."""
+    statements = kernel.body.statements if kernel.body else ()
+    used = {node.variable for node in ir.walk(kernel) if isinstance(node, ir.Name)}
+    declared = (each.variable for each in statements if isinstance(each, ir.Declare) and each.variable in used)
+    return sum(frame.resolve(each.type).size or 0 for each in declared if each.storage is ir.Storage.SHARED)
+
+
 class Launches:
     def __init__(self, machine: Machine) -> None:
         self._m = machine
@@ -171,6 +179,8 @@ class Launches:
         fact.parameter_bytes = sum(
             a.size or b.size or 0 for a, b in zip(declared, given, strict=False) if a.kind is not ir.Kind.ARRAY
         )
+        if (fact.shared.value or 0) >= _MUCH_SHARED_MEMORY:
+            fact.static_shared = _static_shared(m.program.function(function.key), frame)
         if function.launch_bound is not None:
             caller, m.frame = m.frame, frame
             fact.most_threads = as_term(m.expressions.value(function.launch_bound)).value
@@ -200,7 +210,6 @@ class Launches:
         return (
             request.starts_early
             or (shared == 0 and m.program.may_use_dynamic_shared_memory(fact.function.key))
-            or (shared or 0) >= _MUCH_SHARED_MEMORY
             or any(
                 each.divisor == threads and not each.is_sum
                 for divisions, threads in zip(fact.shapes[0].divisions, request.block, strict=True)

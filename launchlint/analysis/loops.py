@@ -192,6 +192,8 @@ class Loops:
                 turns = self._count(shape, widening, head)
                 nest = max((outer.copies for outer in self.active), default=1)
                 most = _UNROLLED_IN_FLIGHT if m.state.queue else _UNROLLED
+                if m.kernel and not m.kernel.needs_each_turn:
+                    most = 0
                 if turns is not None and turns <= most and turns * nest <= _UNROLLED_IN_A_NEST:
                     run.copies = turns * nest
             elif made == 1 and run.fact.launches:

@@ -26,7 +26,6 @@ _GUESS = "guess"
 class Created:
     """The meaning of a stream or an event that this run created."""
 
-    site: Site
     blocking: bool | None = None
     """Whether the stream and the legacy default stream wait for each other. None if that is not known."""
 

@@ -28,6 +28,11 @@ def _closing_brace(block: ir.Span) -> ir.Span:
     return block._replace(start=block.end - 1)
 
 
+def _is_built_in_place(type: ir.Type, construction: ir.Construct) -> bool:
+    converts = type.kind in (ir.Kind.POINTER, ir.Kind.INTEGER) and construction.type.kind is ir.Kind.RECORD
+    return type.kind is not ir.Kind.REFERENCE and not converts
+
+
 class Statements:
     def __init__(self, machine: Machine) -> None:
         self._m = machine
@@ -134,7 +139,7 @@ class Statements:
                 m.objects.initialize(target, initializer)
             elif is_first and variable.storage is ir.Storage.STATIC:
                 m.memory.put(target.place, Aggregate(terms.ZERO, {}) if type.kind is ir.Kind.RECORD else terms.ZERO)
-        elif initializer is None or (isinstance(initializer, ir.Construct) and type.kind is not ir.Kind.REFERENCE):
+        elif initializer is None or (isinstance(initializer, ir.Construct) and _is_built_in_place(type, initializer)):
             if is_vague(type) and initializer is not None:
                 type = m.frame.resolve(initializer.type)
             target = m.frame.variables[variable] = self._own(variable, type)

@@ -131,11 +131,12 @@ class Streams:
         event = None if value is None else as_term(m.objects.converted(value))
         match call.model.effect:
             case Effect.CREATE_STREAM:
+                m.timeline.streams_created.append(call.site)
                 flags = call.term("flags") or (ZERO if call.model.has("flags") else terms.unknown())
                 blocking = None if flags.value is None else not flags.value & _NON_BLOCKING
-                return m.effects.output(call, terms.symbol(Created(call.site, blocking), low=16).term, span)
+                return m.effects.output(call, terms.symbol(Created(blocking), low=16).term, span)
             case Effect.CREATE_EVENT:
-                return m.effects.output(call, terms.symbol(Created(call.site), low=16).term, span)
+                return m.effects.output(call, terms.symbol(Created(), low=16).term, span)
             case Effect.CURRENT_STREAM if call.model.has("stream"):
                 self._current = chosen.stream
             case Effect.CURRENT_STREAM:

@@ -110,6 +110,7 @@ class Timeline:
     root: ir.Function
     operations: list[Operation] = field(default_factory=list)
     intervals: dict[Interval, None] = field(default_factory=dict)
+    streams_created: list[Site] = field(default_factory=list)
     is_whole: bool = True
     """False if a bound stopped the run."""
 

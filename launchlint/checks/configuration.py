@@ -51,7 +51,7 @@ def _faults(launch: Launch, shape: Shape, facts: Facts) -> Iterator[tuple[str, s
     if threads and bound and threads > bound and not _is_compared_with_something(threads, shape):
         yield f"a block has {threads:,} threads, past its `__launch_bounds__` of {bound:,}", "make the two agree"
     dynamic = shape.knowledge.value(shape.shared) or 0
-    total = dynamic + sum(launch.body.static_shared.values() if launch.body else ())
+    total = dynamic + launch.static_shared
     may_opt_in = not launch.kernel or any(map(launch.instance.may_be, facts.configured))
     limit = _SHARED_BYTES_ON_REQUEST if may_opt_in else _SHARED_BYTES
     if dynamic and total > limit and not _is_compared_with_something(dynamic, shape):
@@ -76,7 +76,7 @@ def _is_from_data(term: Term) -> bool:
 
 def _risks(shape: Shape) -> Iterator[str]:
     for size in (each for each in _sizes(shape) if _is_from_data(each.term)):
-        low, high = shape.knowledge.bounds(size.term)
+        low, high = shape.knowledge.bounds_by_case(size.term)
         if high > size.limit and size.limit != _MOST_BLOCKS:
             yield f"{size.name} can pass {size.limit:,}"
         elif low <= 0 and shape.knowledge.decide(terms.equal(size.term, terms.ZERO)) is None:
@@ -127,7 +127,7 @@ def swapped_launch_config(facts: Facts) -> Iterator[Draft]:
 
 
 def truncated_grid(facts: Facts) -> Iterator[Draft]:
-    for launch in facts.launches:
+    for launch in as_called(facts.launches, lambda each: each.site):
         body, name = launch.body, kernel_name(launch)
         for shape in launch.shapes[:1]:
             for axis, division in ((i, each) for i, listed in enumerate(shape.divisions) for each in listed):

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from itertools import takewhile
 
 from launchlint.analysis.facts import Facts, Race
-from launchlint.analysis.order import LEGACY, PER_THREAD, Created, Work, is_created, is_guess
-from launchlint.analysis.terms import Term
-from launchlint.analysis.timeline import WORK, Omission, Operation, Timeline
+from launchlint.analysis.order import LEGACY, PER_THREAD, Work, is_created
+from launchlint.analysis.timeline import WORK, Operation, Timeline
 from launchlint.checks.draft import Draft, Label, kernel_name, named, way_to
 from launchlint.findings import Severity
 
@@ -64,18 +63,14 @@ def _race(race: Race) -> Draft:
     )
 
 
-def _is_given(stream: Term | None, omission: Omission) -> bool:
-    """Whether the stream comes from outside the function. One that it makes itself is for work on the side."""
-    if stream is None or stream in _DEFAULT or stream.value is not None or is_guess(stream):
-        return False
-    calls, made = omission.site.calls, stream.atom.meaning if stream.atom else None
-    return not (isinstance(made, Created) and made.site.calls[: len(calls)] == calls)
-
-
 def _is_fenced(operation: Operation, timeline: Timeline) -> bool:
     """Whether the host waits for it before any other stream gets work, as set-up code does."""
     alone = takewhile(lambda each: each.action not in WORK or each.stream in _DEFAULT, timeline.after(operation))
     return any(each.waits_for(operation) and operation.implies(each) for each in alone)
+
+
+def _is_same_work(a: Operation, b: Operation) -> bool:
+    return a.name == b.name and (a.launch and a.launch.instance) == (b.launch and b.launch.instance)
 
 
 def _omitted(operation: Operation, timeline: Timeline) -> Draft | None:
@@ -83,16 +78,20 @@ def _omitted(operation: Operation, timeline: Timeline) -> Draft | None:
     if omission is None:
         return None
     calls = omission.site.calls
-    others = [
+    on_streams = [
         each
         for each in timeline.operations
         if each.action in WORK
+        and each.stream not in _DEFAULT
         and each.site.calls[: len(calls)] == calls
-        and _is_given(each.stream, omission)
         and len(each.site.calls) <= len(calls) + 1
-        and each.shares_a_path(operation)
     ]
-    if not (others or omission.offered):
+    others = [each for each in on_streams if each.shares_a_path(operation)]
+    if not others and any(_is_same_work(each, operation) for each in on_streams):
+        return None  # A branch chooses whether to use the stream.
+    # A function that makes streams of its own uses them beside the default one on purpose.
+    makes_streams = any(each.calls[: len(calls)] == calls for each in timeline.streams_created)
+    if not (omission.offered or (others and not makes_streams)):
         return None
     before = [each for each in others if each.index < operation.index]
     is_behind_a_wait = not before or any(

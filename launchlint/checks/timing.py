@@ -11,6 +11,7 @@ from launchlint.analysis.timeline import WORK, Action, Interval, Operation, Time
 from launchlint.checks.draft import Draft, Label, named, way_to
 from launchlint.checks.loops import Overhead, launching_loops
 from launchlint.findings import Severity
+from launchlint.ir import Span
 from launchlint.thresholds import Thresholds
 
 
@@ -31,13 +32,27 @@ def _is_awaited(launch: Operation, interval: Interval, timeline: Timeline) -> bo
     return any(each.may_wait for each in dropwhile(lambda each: each is not launch, timeline.during(interval)))
 
 
+def _code(launch: Operation, interval: Interval) -> tuple[Span, ...]:
+    return launch.site.span, *(each.site.at_depth(each.site.shared_depth(launch.site)) for each in interval)
+
+
 def unsynced_timing(facts: Facts) -> Iterator[Draft]:
+    # Where a flag decides on the wait, the code is there to compare the two.
+    sometimes_awaited = {
+        _code(launch, interval)
+        for timeline in facts.timelines
+        for interval in timeline.intervals
+        for launch in _launches(interval, timeline)[:1]
+        if _is_awaited(launch, interval, timeline)
+    }
     for timeline in facts.timelines:
         for interval in timeline.intervals:
             start, end = interval
             launch = next((each for each in _launches(interval, timeline) if end.implies(each)), None)
             # A reading on each turn of a loop that began after the first is a deadline, or a progress report.
             if launch is None or len(end.turns) > len(start.turns) or _is_awaited(launch, interval, timeline):
+                continue
+            if _code(launch, interval) in sometimes_awaited:
                 continue
             others = (each for each in timeline.intervals if each.start.index < launch.index < each.end.index)
             if any(_is_awaited(launch, each, timeline) for each in others):

@@ -88,6 +88,8 @@ class Expressions:
     def binary(self, operator: str, left: ir.Expr, right: ir.Expr, cursor: Cursor) -> ir.Expr:
         if operator.endswith("=") and operator not in _COMPARISONS:
             return ir.Assign(left, right, self._span(cursor), operator[:-1])
+        if operator == ">>" and isinstance(right, ir.Const) and right.value in range(64):
+            operator, right = "/", ir.Const(1 << int(right.value or 0))
         if operator == "/":
             kind = self._types.of(cursor).kind
             if kind is ir.Kind.REAL:
