@@ -4,6 +4,7 @@ import os
 import random
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from itertools import chain
 from typing import NamedTuple
 
 SEEDS = range(int(os.environ.get("LAUNCHLINT_SEEDS", 1)))
@@ -43,8 +44,21 @@ class Op(Enum):
     QUERY_ONCE = auto()
 
 
-WEIGHTS = {Op.COPY_ASYNC: 14, Op.KERNEL: 8, Op.READ: 8, Op.WRITE: 4, Op.RECORD: 7, Op.WAIT_EVENT: 6, Op.COPY: 2}
-WEIGHTS |= {Op.SYNC_STREAM: 6, Op.SYNC_EVENT: 4}
+PHRASES = {(op,): 1 for op in Op} | {
+    (Op.COPY_ASYNC,): 8,
+    (Op.KERNEL,): 5,
+    (Op.READ,): 2,
+    (Op.WRITE,): 3,
+    (Op.COPY,): 2,
+    (Op.SYNC_STREAM,): 3,
+    (Op.RECORD, Op.SYNC_EVENT): 3,
+    (Op.RECORD, Op.POLL_EVENT): 2,
+    (Op.RECORD, Op.COPY_ASYNC, Op.SYNC_EVENT): 2,
+    (Op.RECORD, Op.WAIT_EVENT): 3,
+    (Op.RECORD, Op.WAIT_EVENT, Op.KERNEL): 4,
+    (Op.RECORD, Op.WAIT_EVENT, Op.SYNC_STREAM): 8,
+}
+"""With their weights. Steps drawn one by one almost never make a chain of events that decides a verdict."""
 
 
 class Part(NamedTuple):
@@ -89,8 +103,14 @@ def generate(chance: random.Random) -> Program:
     copied = [each for each in host if each not in MANAGED]
     for_kernels = [*DEVICE, *(each for each in host if each in ("pinned", "mapped", *MANAGED))]
     guards = chance.choice([0, 0, 0.3])
+    stream, event = streams[0], EVENTS[0]
 
     def step(op):
+        nonlocal stream, event
+        if op is Op.WAIT_EVENT or chance.random() < (0.6 if op in (Op.COPY_ASYNC, Op.KERNEL) else 0.1):
+            stream = chance.choice([each for each in streams if each != stream] or streams)
+        if chance.random() < 0.1:
+            event = chance.choice(EVENTS)
         count = chance.choice([HALF, HALF, 2 * HALF])
 
         def part(buffers, count=count):
@@ -109,11 +129,11 @@ def generate(chance: random.Random) -> Program:
                 source = part(host, chance.choice([1, count]) if op is Op.READ else 1)
             case Op.WRITE:
                 target = part(host, chance.choice([1, count]))
-        stream = DEFAULT if op in (Op.COPY, Op.FILL) else chance.choice(streams)
+        own = DEFAULT if op in (Op.COPY, Op.FILL) else stream
         guard = (chance.choice(FLAGS), chance.random() < 0.7) if chance.random() < guards else None
-        return Step(op, stream, chance.choice(EVENTS), target, source, guard, chance.randrange(6))
+        return Step(op, own, event, target, source, guard, chance.randrange(6))
 
-    middle = chance.choices(list(Op), [WEIGHTS.get(op, 1) for op in Op], k=chance.randint(2, 10))
+    middle = chain(*chance.choices(list(PHRASES), list(PHRASES.values()), k=chance.randint(1, 6)))
     ops = [chance.choice([Op.COPY_ASYNC, Op.COPY_ASYNC, Op.KERNEL]), *middle, Op.READ]
     return Program(tuple(map(step, ops)), *chance.choice([(1,)] * 5 + [(2,), (3,), (12,), (12, False)]))
 
