@@ -6,8 +6,8 @@ import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
 
+from launchlint import data
 from launchlint.errors import UsageError, suggestion
 
 ALL = "ALL"
@@ -28,7 +28,7 @@ class Rule:
 def list_rules() -> tuple[Rule, ...]:
     """Every rule, in order of name."""
     found = []
-    for entry in files("launchlint.rules").iterdir():
+    for entry in data.RULES.iterdir():
         if entry.name.endswith(".md"):
             _, header, page = entry.read_text("utf-8").split("+++\n", 2)
             found.append(Rule(name=entry.name.removesuffix(".md"), page=page.strip(), **tomllib.loads(header)))

@@ -8,10 +8,10 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
-from importlib.resources import files
 from itertools import product
 from typing import Any
 
+from launchlint import data
 from launchlint.errors import UsageError
 
 
@@ -199,9 +199,7 @@ class _Table:
 
 @cache
 def built_in_rows() -> tuple[Row, ...]:
-    pages = sorted(
-        (page for page in files("launchlint.rules.models").iterdir() if page.name.endswith(".toml")), key=str
-    )
+    pages = sorted(data.RULES.joinpath("models").glob("*.toml"))
     documents = (tomllib.loads(page.read_text("utf-8")) for page in pages)
     return tuple({"status": each.get("status", False), **row} for each in documents for row in each["call"])
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
 
+from launchlint import ir
 from launchlint.analysis import terms
 from launchlint.analysis.memory import MemoryAccess, size_of
 from launchlint.analysis.terms import Term
@@ -14,7 +14,7 @@ from launchlint.ir import Kind
 from launchlint.models import Model
 
 
-@dataclass(frozen=True)
+@ir.record
 class Arguments:
     """A call's arguments, already read, by their roles."""
 

@@ -21,7 +21,7 @@ class Use(Enum):
     RELEASE = auto()
 
 
-@dataclass(frozen=True, eq=False)
+@ir.node
 class Conflict(Traced):
     """The host used memory that queued work may still use. It is also the meaning of the value that a read got."""
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from math import gcd, inf
 
 from launchlint.analysis import terms
@@ -11,6 +11,8 @@ from launchlint.analysis.terms import ZERO, Atom, Monomial, Term
 Range = tuple[float, float]
 _Parts = tuple[tuple[Monomial, int], ...]
 _ANYTHING: Range = (-inf, inf)
+_DERIVED = {terms.AT_LEAST_ZERO, terms.IS_ZERO, terms.NOT, terms.AND, terms.OR, terms.SELECT, "min", "max", "/", "%"}
+"""The operations whose range follows from their operands'."""
 
 
 def _times(a: Range, b: Range) -> Range:
@@ -35,11 +37,31 @@ def _divided(limits: Range, scale: int) -> Range:
 class Knowledge:
     """Immutable."""
 
-    __slots__ = ("_atoms", "_ranges")
+    __slots__ = ("_atoms", "_earlier", "_first_changed", "_ranges")
 
-    def __init__(self, ranges: dict[_Parts, Range] | None = None) -> None:
-        self._ranges = ranges or {}
+    def __init__(self) -> None:
+        self._ranges: dict[_Parts, Range] = {}
         self._atoms: dict[Atom, Range] = {}
+        self._earlier: Knowledge | None = None
+        self._first_changed = 0
+        """Atoms with a lower serial have the ranges that they have in `_earlier`, where many are worked out."""
+
+    def _with(self, ranges: dict[_Parts, Range], changed: Iterable[_Parts]) -> Knowledge:
+        # Only an atom that is computed from a polynomial depends on its range, and none is older than its operands.
+        newest = [max(atom.serial for monomial, _ in key for atom in monomial) for key in changed]
+        if not newest:
+            return self
+        later = Knowledge()
+        later._ranges, later._first_changed = ranges, min(newest)
+        later._earlier = self._as_of(later._first_changed - 1)
+        return later
+
+    def _as_of(self, serial: int) -> Knowledge:
+        """The earliest knowledge that agrees with this on the atoms up to that serial."""
+        known = self
+        while known._earlier and serial < known._first_changed:
+            known = known._earlier
+        return known
 
     def bounds(self, term: Term) -> Range:
         if not term.parts:
@@ -82,7 +104,11 @@ class Knowledge:
 
     def _atom(self, atom: Atom) -> Range:
         if (found := self._atoms.get(atom)) is None:
-            low, high = self._operation(atom) if atom.operands else _ANYTHING
+            is_derived = atom.operator in _DERIVED
+            if is_derived and atom.serial < self._first_changed:
+                found = self._atoms[atom] = self._as_of(atom.serial)._atom(atom)
+                return found
+            low, high = self._operation(atom) if is_derived else _ANYTHING
             least, most = self._ranges.get(atom.term.parts, _ANYTHING)
             found = self._atoms[atom] = (
                 max(low, least, -inf if atom.low is None else atom.low),
@@ -91,6 +117,7 @@ class Knowledge:
         return found
 
     def _operation(self, atom: Atom) -> Range:
+        """An operator that is added here must be added to `_DERIVED`."""
         match atom.operator, [self.bounds(operand) for operand in atom.operands]:
             case terms.AT_LEAST_ZERO, [(low, high)]:
                 return int(low >= 0), int(high >= 0)
@@ -111,16 +138,16 @@ class Knowledge:
         return _ANYTHING
 
     def assume(self, condition: Term) -> Knowledge:
-        ranges = dict(self._ranges)
-        self._assume(condition, True, ranges)
-        return Knowledge(ranges)
+        narrowed: dict[_Parts, Range] = {}
+        self._assume(condition, True, narrowed)
+        return self._with(self._ranges | narrowed, narrowed)
 
     def _assume(self, condition: Term, holds: bool, ranges: dict[_Parts, Range]) -> None:
         def narrow(term: Term, low: float, high: float) -> None:
             if term.parts:
                 key, scale = _scaled(term)
                 low, high = _divided((low - term.constant, high - term.constant), scale)
-                least, most = ranges.get(key, _ANYTHING)
+                least, most = ranges.get(key) or self._ranges.get(key, _ANYTHING)
                 ranges[key] = max(low, least), min(high, most)
 
         atom = condition.atom
@@ -152,10 +179,12 @@ class Knowledge:
     def join(self, other: Knowledge) -> Knowledge:
         if self is other:
             return self
-        ranges = {}
+        ranges, widened = dict(self._ranges), []
         for key, mine in self._ranges.items():
-            if theirs := other._ranges.get(key):
-                hull = mine if mine is theirs else (min(mine[0], theirs[0]), max(mine[1], theirs[1]))
-                if hull != _ANYTHING:
-                    ranges[key] = hull
-        return Knowledge(ranges)
+            theirs = other._ranges.get(key, _ANYTHING)
+            if mine != theirs:
+                widened.append(key)
+                ranges[key] = min(mine[0], theirs[0]), max(mine[1], theirs[1])
+                if ranges[key] == _ANYTHING:
+                    del ranges[key]
+        return self._with(ranges, widened)

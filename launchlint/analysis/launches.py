@@ -161,8 +161,9 @@ class Launches:
     def _note_shape(self, fact: Launch, request: Request) -> None:
         m, knowledge = self._m, self._m.state.knowledge
         sizes = (*request.grid, *request.block, request.shared)
-        leaves = (atom for size in sizes for atom in sorted(size.leaves()))
-        fact.stale += [atom.meaning for atom in leaves if isinstance(atom.meaning, Conflict)]
+        for size in sizes:
+            stale = {atom: atom.meaning for atom in size.leaves() if isinstance(atom.meaning, Conflict)}
+            fact.stale += map(stale.__getitem__, sorted(stale))
         if len(fact.shapes) < _MOST_SHAPES:
             divisions = tuple(m.divisions.inexact(size, knowledge) for size in request.grid)
             fact.shapes.append(Shape(request.grid, request.block, request.shared, knowledge, m.guard(), divisions))

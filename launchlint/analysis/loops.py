@@ -56,7 +56,7 @@ class LoopRun:
         return self.seen.setdefault(what, value) != value
 
 
-@dataclass(frozen=True)
+@ir.record
 class _Shape:
     statement: ir.Loop | ir.ForEach
     test: Callable[[], Term]

@@ -7,10 +7,10 @@ that lie behind it, so every rule of ordering is a change to that set, and a wai
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
+from launchlint import ir
 from launchlint.analysis import terms
 from launchlint.analysis.knowledge import Knowledge
 from launchlint.analysis.terms import ONE, TRUE, ZERO, Term
@@ -22,7 +22,7 @@ _MOST_PENDING = 96
 _GUESS = "guess"
 
 
-@dataclass(frozen=True, eq=False)
+@ir.node
 class Created:
     """The meaning of a stream or an event that this run created."""
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from launchlint import ir
@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 _PROGRAMMATIC_STREAM_SERIALIZATION = Term(6)
 
 
-@dataclass(frozen=True)
+@ir.record
 class Request:
     kernel: Value
     grid: Dim3

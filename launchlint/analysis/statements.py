@@ -25,7 +25,7 @@ class OutOfSteps(Exception):
 
 
 def _closing_brace(block: ir.Span) -> ir.Span:
-    return block._replace(start=block.end - 1)
+    return ir.Span(block.path, block.end - 1, block.end)
 
 
 def _is_built_in_place(type: ir.Type, construction: ir.Construct) -> bool:

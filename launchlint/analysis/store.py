@@ -22,7 +22,10 @@ def initial(base: Atom) -> Value:
 def read(store: Store, place: Place, knowledge: Knowledge) -> Value:
     value = store.get(place.base) or initial(place.base)
     for key in place.path:
-        if isinstance(value, Aggregate) and isinstance(key, Term) and key not in value.items:
+        if isinstance(value, Aggregate) and (written := value.items.get(key)) is not None:
+            value = written
+            continue
+        if isinstance(value, Aggregate) and isinstance(key, Term):
             # Another spelling of an offset that was written may name the same item.
             aliases = [as_term(item) for other, item in value.items.items() if _may_equal(key, other, knowledge)]
             if aliases:

@@ -16,6 +16,8 @@ from weakref import WeakValueDictionary
 _MOST_PARTS = 16
 _DEEPEST = 14
 _MOST_LEAVES = 64
+_NO_LEAVES: frozenset[Atom] = frozenset()
+_SERIAL = operator.attrgetter("serial")
 _serials = itertools.count()
 
 
@@ -32,11 +34,12 @@ class Atom:
         self.low: int | None = None
         self.high: int | None = None
         self.serial = next(_serials)
-        depth, leaves = 0, frozenset((self,) if operator == SYMBOL else ())
+        depth, leaves = 0, frozenset((self,)) if operator == SYMBOL else _NO_LEAVES
         for operand in operands:
             for monomial, _ in operand.parts:
                 for atom in monomial:
-                    depth = max(depth, atom.depth)
+                    if atom.depth > depth:
+                        depth = atom.depth
                     leaves = leaves | atom.leaves if leaves else atom.leaves
         if len(leaves) > _MOST_LEAVES:
             leaves = _thinned(leaves)
@@ -59,7 +62,8 @@ class Traced:
 def _thinned(leaves: frozenset[Atom]) -> frozenset[Atom]:
     """Keep the traced symbols, and of each other sort the newest."""
     by_sort = {
-        leaf.meaning if isinstance(leaf.meaning, Traced | Enum) else type(leaf.meaning): leaf for leaf in sorted(leaves)
+        leaf.meaning if isinstance(leaf.meaning, Traced | Enum) else type(leaf.meaning): leaf
+        for leaf in sorted(leaves, key=_SERIAL)
     }
     return frozenset(by_sort.values())
 
@@ -87,7 +91,7 @@ class Term(NamedTuple):
         return [atom for monomial, _ in self.parts for atom in monomial]
 
     def leaves(self) -> frozenset[Atom]:
-        return frozenset().union(*(atom.leaves for atom in self.atoms()))
+        return _NO_LEAVES.union(*[atom.leaves for monomial, _ in self.parts for atom in monomial])
 
     def __repr__(self) -> str:
         return (
@@ -130,7 +134,7 @@ def apply(operator: str, *operands: Term, detail: Hashable = None) -> Term:
 
 
 def _from(constant: int, factors: Mapping[Monomial, int]) -> Term:
-    parts = tuple(sorted(part for part in factors.items() if part[1]))
+    parts = tuple(sorted([part for part in factors.items() if part[1]]))
     if len(parts) > _MOST_PARTS or abs(constant) >> 70:
         return apply("large", *(Term(0, (part,)) for part in parts), detail=constant)
     return Term(constant, parts)
@@ -152,6 +156,8 @@ def subtract(a: Term, b: Term) -> Term:
 def multiply(a: Term, b: Term) -> Term:
     if not a.parts:
         a, b = b, a
+    if b == ONE:
+        return a
     if not b.parts:
         return _from(a.constant * b.constant, {monomial: factor * b.constant for monomial, factor in a.parts})
     factors: dict[Monomial, int] = {}

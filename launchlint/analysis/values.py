@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass
 from enum import Enum, auto
 from math import inf
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
@@ -43,7 +42,7 @@ class Site(NamedTuple):
         return next((i for i, (a, b) in enumerate(pairs) if a != b), min(len(self.calls), len(other.calls)))
 
 
-@dataclass(frozen=True, eq=False)
+@ir.node
 class Allocation:
     """The meaning of an atom that is the address of an object."""
 
@@ -98,7 +97,7 @@ class Pointer(NamedTuple):
     target: ir.Type
 
 
-@dataclass(frozen=True, slots=True)
+@ir.record
 class Reference:
     """An lvalue: what an expression names before anything is read from it."""
 
@@ -109,7 +108,7 @@ class Reference:
     """The field or variable that it is, or is an item of. It stands for every object's, in `Machine.kinds`."""
 
 
-@dataclass(frozen=True, slots=True, eq=False)
+@ir.node
 class Aggregate:
     """The contents of a struct or an array. What `items` lacks is an unknown part of `rest`."""
 
@@ -118,14 +117,14 @@ class Aggregate:
     type: ir.Type = ir.UNKNOWN
 
 
-@dataclass(frozen=True, slots=True)
+@ir.record
 class Closure:
     function: ir.Function
     frame: Frame
     site: Site
 
 
-@dataclass(frozen=True, slots=True)
+@ir.record
 class FunctionValue:
     name: ir.FunctionName
     frame: Frame

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from launchlint import ir
 from launchlint.analysis.facts import Facts, Launch, Reach
 from launchlint.checks.draft import Draft, Label, kernel_name, way_to
 from launchlint.findings import Severity
@@ -44,7 +44,7 @@ def cdp_per_thread(facts: Facts) -> Iterator[Draft]:
         )
 
 
-@dataclass(frozen=True)
+@ir.record
 class Chain:
     launches: tuple[Launch, ...]
     """Those that its one-thread kernels make."""

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
 from typing import NamedTuple, TypeVar
 
+from launchlint import ir
 from launchlint.analysis.facts import Launch
 from launchlint.analysis.timeline import Operation
 from launchlint.analysis.values import Site
@@ -20,7 +20,7 @@ class Label(NamedTuple):
     message: str
 
 
-@dataclass(frozen=True)
+@ir.record
 class Draft:
     rule: str
     severity: Severity

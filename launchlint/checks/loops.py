@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from launchlint import ir
 from launchlint.analysis.facts import Event, Facts, Loop
 from launchlint.analysis.timeline import UNSEEN, WORK, Action, Operation
 from launchlint.checks.draft import Draft, Label, as_called, kernel_name, way_to
@@ -16,7 +16,7 @@ _NEEDS_THE_WAIT = frozenset(
 )
 
 
-@dataclass(frozen=True)
+@ir.record
 class Overhead:
     loop: Loop
     operations: tuple[Operation, ...]

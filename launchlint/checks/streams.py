@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import takewhile
 
+from launchlint import ir
 from launchlint.analysis.facts import Facts, Race
 from launchlint.analysis.order import LEGACY, PER_THREAD, Work, is_created
 from launchlint.analysis.timeline import WORK, Operation, Timeline
@@ -15,7 +15,7 @@ from launchlint.findings import Severity
 _DEFAULT = (LEGACY, PER_THREAD)
 
 
-@dataclass(frozen=True)
+@ir.record
 class Stray:
     """An operation on the default stream that belongs on another."""
 
@@ -29,9 +29,10 @@ def stream_mismatch(facts: Facts) -> Iterator[Draft]:
     yield from map(_race, facts.races)
     racing = {work.site.span for race in facts.races for work in (race.earlier.work, race.later)}
     for timeline in facts.timelines:
+        chosen = [each for each in timeline.operations if each.action in WORK and each.stream not in _DEFAULT]
         for operation in timeline.operations:
             is_stray = operation.action in WORK and operation.stream in _DEFAULT and operation.site.span not in racing
-            if is_stray and (draft := _omitted(operation, timeline) or _in_pytorch(operation, timeline)):
+            if is_stray and (draft := _omitted(operation, timeline, chosen) or _in_pytorch(operation, timeline)):
                 yield draft
 
 
@@ -73,18 +74,14 @@ def _is_same_work(a: Operation, b: Operation) -> bool:
     return a.name == b.name and (a.launch and a.launch.instance) == (b.launch and b.launch.instance)
 
 
-def _omitted(operation: Operation, timeline: Timeline) -> Draft | None:
+def _omitted(operation: Operation, timeline: Timeline, chosen: list[Operation]) -> Draft | None:
+    """`chosen` is the timeline's work on other streams than the default."""
     omission = operation.omission
     if omission is None:
         return None
     calls = omission.site.calls
     on_streams = [
-        each
-        for each in timeline.operations
-        if each.action in WORK
-        and each.stream not in _DEFAULT
-        and each.site.calls[: len(calls)] == calls
-        and len(each.site.calls) <= len(calls) + 1
+        each for each in chosen if each.site.calls[: len(calls)] == calls and len(each.site.calls) <= len(calls) + 1
     ]
     others = [each for each in on_streams if each.shares_a_path(operation)]
     if not others and any(_is_same_work(each, operation) for each in on_streams):

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import dropwhile
 
+from launchlint import ir
 from launchlint.analysis.facts import Event, Facts
 from launchlint.analysis.timeline import WORK, Action, Interval, Operation, Timeline
 from launchlint.checks.draft import Draft, Label, named, way_to
@@ -15,7 +15,7 @@ from launchlint.ir import Span
 from launchlint.thresholds import Thresholds
 
 
-@dataclass(frozen=True)
+@ir.record
 class Mistimed:
     timeline: Timeline
     interval: Interval

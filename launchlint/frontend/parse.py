@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
 
+from launchlint import ir
 from launchlint.frontend.headers import Closure
 from launchlint.frontend.invented import INVENTED
 from launchlint.frontend.libclang import Diagnostic, TranslationUnit
@@ -23,7 +23,7 @@ _ARGUMENTS = (
 )  # fmt: skip
 
 
-@dataclass(frozen=True)
+@ir.record
 class Parse:
     unit: TranslationUnit
     code: Mapping[str, bytes]

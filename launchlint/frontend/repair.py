@@ -8,8 +8,8 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable
 from functools import cache
-from importlib.resources import files
 from itertools import filterfalse, pairwise
+from pathlib import Path
 
 from launchlint.frontend import invented
 from launchlint.frontend.headers import Closure
@@ -49,7 +49,7 @@ _MOST_USES_READ = 12
 
 @cache
 def prelude() -> Source:
-    return Source(BUILT_IN, files(__package__).joinpath("prelude.h").read_bytes())
+    return Source(BUILT_IN, Path(__file__).with_name("prelude.h").read_bytes())
 
 
 @cache

@@ -10,10 +10,10 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import astuple, is_dataclass
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+from launchlint import data
 from launchlint.findings import Coverage, Finding, Gap, Severity, Step
 from launchlint.project.paths import replace_file
 from launchlint.project.tasks import Candidate, Inputs, Outcome, Task
@@ -64,8 +64,8 @@ class Cache:
 def _own_digest() -> str:
     """Of launchlint's code and rules. Its version would not do, since an editable install changes under it."""
     whole = hashlib.sha256(sys.version.encode())
-    for package in ("launchlint", "launchlint.rules"):
-        for folder, folders, names in os.walk(str(files(package))):
+    for package in (data.PACKAGE, data.RULES):
+        for folder, folders, names in os.walk(package):
             folders[:] = sorted(set(folders) - {"__pycache__", "verify", "report"})
             for name in sorted(names):
                 if name.endswith((".py", ".h", ".toml", ".md")):
