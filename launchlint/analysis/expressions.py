@@ -27,6 +27,8 @@ from launchlint.models import Effect
 if TYPE_CHECKING:
     from launchlint.analysis.machine import Machine
 
+_OF_VARIABLES = (Effect.POLICY, Effect.CURRENT_STREAM)
+
 
 class Expressions:
     def __init__(self, machine: Machine) -> None:
@@ -135,10 +137,8 @@ class Expressions:
                 known = m.frame.variables[variable] = m.calls.input(variable)
             elif m.kernel and (built_in := m.kernel.built_in(variable)):
                 return built_in
-            elif (
-                is_vague(variable.type) and (policy := m.models.find(variable.name)) and policy.effect is Effect.POLICY
-            ):
-                return m.effects.apply(policy, variable.name, [], span, None)
+            elif is_vague(variable.type) and (model := m.models.find(variable.name)) and model.effect in _OF_VARIABLES:
+                return m.effects.apply(model, variable.name, [], span, None)
             elif variable.value is not None:
                 return self._memory.coerce(self.evaluate(variable.value), variable.type)
             else:
@@ -147,7 +147,12 @@ class Expressions:
 
     def index(self, base: Operand, index: Value, span: ir.Span) -> Operand:
         origin = base.origin if isinstance(base, Reference) else None
-        if self._memory.type_of(base).kind is ir.Kind.RECORD:
+        type = self._memory.type_of(base)
+        if type.kind is ir.Kind.UNKNOWN and type.name:
+            model = self._m.models.find(f"{type.name}::operator[]")
+            if model and model.effect is Effect.MAY_WAIT:
+                self._m.doubt()
+        elif type.kind is ir.Kind.RECORD:
             names = ("operator[]", "operator*") if index == ZERO else ("operator[]",)
             for name in names:
                 arguments: list[Operand] = [index] if name == "operator[]" else []

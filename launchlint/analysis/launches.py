@@ -26,6 +26,7 @@ from launchlint.analysis.values import (
     Pointer,
     Site,
     Value,
+    as_place,
     as_term,
     moves_by_turn,
 )
@@ -91,7 +92,9 @@ class Launches:
         if m.kernel:
             return
         stream, arguments = request.chosen.stream, request.arguments or ()
-        m.memory.given_to_kernels.update(each.place.base for each in arguments if isinstance(each, Pointer))
+        m.memory.given_to_kernels.update(
+            as_place(each).base for each in arguments if isinstance(each, Pointer) or as_term(each).atom
+        )
         m.races.note(stream, arguments)
         work = [each._replace(stream=stream) for each in work]
         operation = m.streams.submit(Action.LAUNCH, fact.kernel, fact.written, request.chosen, work)

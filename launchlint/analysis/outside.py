@@ -84,6 +84,7 @@ class Outside:
             is_array = isinstance(argument, Reference) and argument.type.kind is ir.Kind.ARRAY
             if isinstance(argument, Reference) and by_reference and not is_array:
                 value = m.memory.peek(argument.place)
+                m.memory.note_result(argument.place)
             else:
                 value = m.memory.load(argument)
             values.append(value)

@@ -7,7 +7,7 @@ from itertools import takewhile
 
 from launchlint import ir
 from launchlint.analysis.facts import Facts, Race
-from launchlint.analysis.order import LEGACY, PER_THREAD, Work, is_created
+from launchlint.analysis.order import LEGACY, PER_THREAD, Work, is_created, is_guess
 from launchlint.analysis.timeline import WORK, Operation, Timeline
 from launchlint.checks.draft import Draft, Label, kernel_name, named, way_to
 from launchlint.findings import Severity
@@ -30,6 +30,7 @@ def stream_mismatch(facts: Facts) -> Iterator[Draft]:
     racing = {work.site.span for race in facts.races for work in (race.earlier.work, race.later)}
     for timeline in facts.timelines:
         chosen = [each for each in timeline.operations if each.action in WORK and each.stream not in _DEFAULT]
+        chosen = [each for each in chosen if each.stream and not is_guess(each.stream)]
         for operation in timeline.operations:
             is_stray = operation.action in WORK and operation.stream in _DEFAULT and operation.site.span not in racing
             if is_stray and (draft := _omitted(operation, timeline, chosen) or _in_pytorch(operation, timeline)):
