@@ -20,7 +20,8 @@ from launchlint.frontend.headers import Closure
 from launchlint.frontend.linking import Linked, Linker
 from launchlint.frontend.load import configurations
 from launchlint.project.locator import Locator
-from launchlint.project.reading import Reader
+from launchlint.project.paths import shown
+from launchlint.project.reading import WIDE, Reader, is_wide
 from launchlint.project.suppression import UNUSED
 from launchlint.project.tasks import Candidate, Inputs, Outcome, Place, Task
 
@@ -46,7 +47,7 @@ class Linter:
         indirect: set[Place] = set()
         needed: set[Place] = set()
         compiled: set[int] = set()
-        gaps: set[Gap] = set()
+        gaps = {Gap(shown(path), 1, WIDE) for path, source in closure.sources.items() if is_wide(source.text)}
         for unit, facts, drafts in self.analyse(closure, task, tally, linker):
             candidates += (locator.candidate(draft) for draft in drafts if draft.rule in task.rules)
             # A comment for a rule that is not selected is still of use to the runs that select it.

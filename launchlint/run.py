@@ -119,6 +119,8 @@ def _findings(plan: Plan, done: _Done, *, is_complete: bool) -> tuple[tuple[Find
 def _coverage(plan: Plan, done: _Done, failures: Iterable[Failure]) -> Coverage:
     parts = [outcome.coverage for _, outcome in done]
     gaps = [*plan.gaps, *(gap for part in parts for gap in part.gaps), *(Gap(it.path, 1, it.reason) for it in failures)]
+    # Each file that includes a header tells of its gaps. Launches are counted, and may share a line.
+    gaps = [*(gap for gap in gaps if gap.is_launch), *{gap for gap in gaps if not gap.is_launch}]
     return Coverage(
         files=sum(part.files for part in parts),
         launches_seen=sum(part.launches_seen for part in parts),

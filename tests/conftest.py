@@ -52,3 +52,17 @@ def command():
         )
 
     return run
+
+
+@pytest.fixture
+def git(project, monkeypatch):
+    """Makes the working directory a repository, and runs git in it."""
+    for name in [name for name in os.environ if name.startswith("GIT_")]:
+        monkeypatch.delenv(name)
+
+    def run(*arguments):
+        identity = ("-c", "user.name=Test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false")
+        subprocess.run(["git", *identity, *arguments], check=True, capture_output=True)
+
+    run("init")
+    return run

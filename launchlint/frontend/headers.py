@@ -50,6 +50,13 @@ def _is_worth_entering(header: Source, main: Source) -> bool:
     return not (is_vendored or len(header.text) > _LARGE_HEADER) or header.does_gpu_work
 
 
+def _is_in_a_link_loop(header: Source, closure: Closure) -> bool:
+    """Through a link to its own folder, a header includes itself under ever longer names."""
+    parts = header.path.split(os.sep)
+    may_loop = header.path not in closure.sources and len(parts) - len(set(parts)) > 1
+    return may_loop and os.path.realpath(header.path) in map(os.path.realpath, closure.sources)
+
+
 class Headers:
     """Reads each header once, and lists each project's files once and only if it must."""
 
@@ -70,7 +77,7 @@ class Headers:
         for source in queue:
             for include in source.includes:
                 header = self._find(include, source, root, closure)
-                if header is None or not _is_worth_entering(header, main):
+                if header is None or not _is_worth_entering(header, main) or _is_in_a_link_loop(header, closure):
                     closure.absent.setdefault(source.path, []).append(include)
                 elif header.path not in closure.sources:
                     closure.sources[header.path] = header

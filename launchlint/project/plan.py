@@ -169,4 +169,5 @@ class Plan:
         if path not in self.files:
             return False
         _, named = self.files[path]
-        return suffix(path) not in HEADER_SUFFIXES or (not named and self.request.shard[1] == 1)
+        is_partial = named or self.request.shard[1] > 1 or self.request.exclude
+        return suffix(path) not in HEADER_SUFFIXES or not is_partial

@@ -18,12 +18,17 @@ from launchlint.project.paths import CUDA_SUFFIXES, suffix
 from launchlint.project.tasks import Inputs, Outcome, Task
 
 LARGEST_FILE = 8 << 20
+WIDE = "it is UTF-16 text; save it as UTF-8"
 
 _BINARY = re.compile(rb"[\0-\x06]")
 _WIDE_WITH_NO_MARK = re.compile(rb"(?:[\t-~]\0){8}|(?:\0[\t-~]){8}")
 
 Overlay = Mapping[str, bytes | None]
 """By absolute path, text that stands in for what is on the disk. None stands for no file."""
+
+
+def is_wide(text: bytes) -> bool:
+    return text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or _WIDE_WITH_NO_MARK.match(text) is not None
 
 
 class Reader:
@@ -45,9 +50,9 @@ class Reader:
                 text = file.read(min(os.fstat(file.fileno()).st_size, LARGEST_FILE) + 1)
         if text is None:
             return None
-        if text.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) or _WIDE_WITH_NO_MARK.match(text):
+        if is_wide(text):
             if is_cuda or uses_cuda(text.replace(b"\0", b"")):
-                raise UsageError("it is UTF-16 text; save it as UTF-8")
+                raise UsageError(WIDE)
             return None
         if (is_cuda or named) and _BINARY.search(text):
             raise UsageError("it is a binary file, not source code")

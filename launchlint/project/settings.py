@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import tomllib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, fields
@@ -19,6 +20,7 @@ from launchlint.thresholds import Thresholds
 VERSION = 1
 
 _T = TypeVar("_T")
+_SEVERAL_WORDS = re.compile(r"-[DIU] |-[DIU].* -[A-Za-z]|-(?![DILU])[\w-]+ ")
 
 
 @dataclass(frozen=True)
@@ -165,10 +167,8 @@ def _patterns(value: object, folder: str) -> Patterns:
 
 def _command(value: object, folder: str) -> Command:
     command = Command(tuple(_strings(value)), folder)
-    if joined := [each for each in command.arguments if each.startswith("-") and " " in each.partition("=")[0]]:
-        name = joined[0].split()[0]
-        if len(name) == 2 or name[:2] not in ("-I", "-L"):  # Otherwise it is a folder with a space in its name.
-            raise UsageError(f"write each word of {joined[0]!r} as a string of its own")
+    if joined := next(filter(_SEVERAL_WORDS.match, command.arguments), None):
+        raise UsageError(f"write each word of {joined!r} as a string of its own")
     combined([command])
     return command
 

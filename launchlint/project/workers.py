@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import gc
-import math
 import multiprocessing
 import os
 import signal
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
@@ -22,7 +21,6 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 _WATCH_SECONDS = 0.25
-_GRACE_SECONDS = 10
 
 
 class Limits(NamedTuple):
@@ -30,6 +28,8 @@ class Limits(NamedTuple):
 
     seconds: float = FILE_TIMEOUT
     memory: int = 2 << 30
+    stall: float = 15
+    """Seconds of processor time in one call into C. A real file's parse takes a small part of that."""
 
 
 def _attempt(task: Callable[[_Item], _Result], item: _Item) -> _Result | str:
@@ -48,20 +48,27 @@ def _serve(task: Callable[[_Item], _Result], line: Connection, parent_end: Conne
     gc.set_threshold(100_000)  # The analysis makes many small objects and few cycles.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends its workers.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    if hasattr(signal, "setitimer"):
+        _watch_self(limits.stall)
     with suppress(EOFError, OSError):
         while True:
-            item = line.recv()
-            _end_after(math.ceil(min(limits.seconds, 1e9)) + _GRACE_SECONDS)
-            result = _attempt(task, item)
-            _end_after(0)
-            line.send(result)
+            line.send(_attempt(task, line.recv()))
 
 
-def _end_after(seconds: int) -> None:
-    """This ends a hung worker whose parent was killed. Zero cancels it."""
-    if hasattr(signal, "SIGALRM"):
-        signal.signal(signal.SIGALRM, signal.SIG_DFL)
-        signal.alarm(seconds)
+def _watch_self(stall: float) -> None:
+    """Python runs a handler only between calls into C. If the pulse stops for that long, `SIGPROF` ends the process."""
+    parent = multiprocessing.parent_process()
+
+    def pulse(*_: object) -> None:
+        if parent and not parent.is_alive():
+            os._exit(1)
+        signal.setitimer(signal.ITIMER_PROF, stall)
+
+    signal.signal(signal.SIGPROF, signal.SIG_DFL)
+    signal.signal(signal.SIGVTALRM, pulse)
+    signal.siginterrupt(signal.SIGVTALRM, False)
+    signal.setitimer(signal.ITIMER_VIRTUAL, _WATCH_SECONDS, _WATCH_SECONDS)
+    pulse()
 
 
 def _resident_bytes(process: int | None) -> int:
@@ -93,19 +100,36 @@ class _Worker(Generic[_Item, _Result]):
                 return (self.line.recv(),)
         except (EOFError, OSError):
             self._process.join()
-            status = self._process.exitcode or 0
-            how = f"({signal.strsignal(-status)})" if status < 0 else f"with status {status}"
-            return (f"the worker that analysed it died {how}",)
+            return (self._cause_of_death(self._process.exitcode or 0),)
         if time.monotonic() > self._deadline:
             return (f"it was stopped after {self._limits.seconds:g} seconds; exclude it, or raise --file-timeout",)
         if _resident_bytes(self._process.pid) - self._inherited > self._limits.memory:
             return (f"it was stopped for taking over {self._limits.memory >> 20:,} MiB of memory; exclude it",)
         return None
 
+    def _cause_of_death(self, status: int) -> str:
+        if status >= 0:
+            return f"the worker that analysed it died with status {status}"
+        if -status == signal.SIGPROF:
+            return f"one parse of it took over {self._limits.stall:g} seconds; a macro or template may expand endlessly"
+        if -status == signal.SIGSEGV:
+            return "libclang crashed on it, as it does on an expression or `else if` chain of thousands of parts"
+        return f"the worker that analysed it died ({signal.strsignal(-status)})"
+
     def end(self) -> None:
         self._process.kill()
         self._process.join()
         self.line.close()
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """Ctrl-C waits until a new worker is on the list of those to end, and itself ignores Ctrl-C."""
+    with ExitStack() as stack:
+        if hasattr(signal, "pthread_sigmask"):
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield
 
 
 def run(
@@ -120,7 +144,8 @@ def run(
     try:
         while waiting or workers:
             while waiting and len(workers) < max(jobs, 1):
-                workers.append(_Worker(task, limits or Limits()))
+                with _uninterrupted():
+                    workers.append(_Worker(task, limits or Limits()))
                 workers[-1].give(waiting.popleft())
             wait([worker.line for worker in workers], _WATCH_SECONDS)
             for worker in list(workers):

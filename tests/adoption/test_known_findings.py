@@ -1,0 +1,244 @@
+"""Baselines, `--diff`, and suppression comments that are no longer needed."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+from samples import KERNEL, NOTE, RACE, SAFE, WAIT, WARNING, found, paths
+
+import launchlint
+from launchlint import cli
+
+BASELINE = ("--baseline", "known.json")
+
+
+def check(*arguments):
+    return cli.main(["check", *BASELINE, *arguments])
+
+
+def entries():
+    return [(each["path"], each["count"]) for each in json.loads(Path("known.json").read_text())["findings"]]
+
+
+def test_a_baseline_hides_todays_findings_and_no_others(project, command):
+    project("launchlint.toml", 'baseline = "lint/known.json"')
+    project("src/a.cu", WARNING + RACE)
+    assert command("check", "--update-baseline").returncode == 0
+    assert json.loads(Path("lint/known.json").read_text())["findings"][0] == {
+        "path": "../src/a.cu", "function": "f", "rule": "one-thread-blocks", "code": "k<<<n,1>>>(p)",
+        "severity": "warning", "count": 1,
+    }  # fmt: skip
+    done = command("check")
+    assert done.returncode == 0 and done.stdout.startswith("No findings in 1 file (2 in the baseline).")
+    assert command("check", "--no-baseline").returncode == 1
+
+    project("src/a.cu", WARNING.replace("void f", "void g") + WARNING.removeprefix(KERNEL))
+    assert [(each.function, each.line) for each in launchlint.check().findings] == [("g", 2)]
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: "// A licence.\n\n" + text,
+        lambda text: text.replace("\n", "\r\n").replace("  ", "\t"),
+        lambda text: text.replace("<<<n, 1>>>(p)", " << < n /* blocks */,\n 1 >> > (\n p )"),
+        lambda text: RACE + text.replace(RACE, ""),
+        lambda text: text.replace("int* p, int n", "int* p, long unused, int n"),
+    ],
+    ids=["moved", "crlf and tabs", "reformatted", "reordered", "another parameter"],
+)
+def test_it_survives_edits(project, edit):
+    project("a.cu", WARNING + RACE)
+    check("--update-baseline")
+    project("a.cu", edit(WARNING + RACE).encode())
+    report = launchlint.check(baseline="known.json")
+    assert (report.findings, report.baselined, report.stale_baseline_entries) == ((), 2, 0)
+
+
+def test_it_holds_from_any_folder_and_in_another_checkout(project, monkeypatch):
+    project("one/launchlint.toml", 'baseline = "known.json"')
+    project("one/src/é a.cu", WARNING)
+    assert cli.main(["check", "one", "--update-baseline"]) == 0
+    os.rename("one", "two")
+    monkeypatch.chdir("two/src")
+    assert launchlint.check().baselined == 1
+
+
+def test_one_more_of_the_same_is_new_and_so_is_a_worse_one(project):
+    project("a.cu", NOTE)
+    check("--update-baseline")
+    project("a.cu", NOTE.replace("(p); }", "(p);\n k<<<1, 1>>>(p); }"))
+    assert len(paths(baseline="known.json")) == 1
+    project("a.cu", NOTE.replace("*p = 0;", "for (int i = 0; i < *p; ++i) p[i + 1] = 0;"))
+    assert [each.severity for each in launchlint.check(baseline="known.json").findings] == ["warning"]
+
+
+def test_a_renamed_file_is_known_and_a_copy_is_not(project):
+    project("a.cu", WARNING)
+    check("--update-baseline")
+    project("b.cu", WARNING)
+    assert paths(baseline="known.json") == paths("b.cu", baseline="known.json") == ["b.cu"]
+    os.remove("a.cu")
+    assert paths("b.cu", baseline="known.json") == []
+    check("--shrink-baseline")
+    assert entries() == [("b.cu", 1)]
+
+
+def test_shrinking_drops_what_is_fixed_and_adds_nothing(project, capsys):
+    project("a.cu", RACE)
+    project("b.cu", NOTE)
+    check("--update-baseline")
+    project("a.cu", SAFE + WARNING)
+    assert check() == 1 and "--shrink-baseline would drop 1 fixed finding." in capsys.readouterr().out
+    assert (check("--shrink-baseline"), entries()) == (1, [("b.cu", 1)])
+
+
+@pytest.mark.parametrize(
+    "part",
+    [["a.cu"], ["tiny.cuh"], ["--select", "graph-candidate"], ["--shard=2/3"], ["--shard=3/3"], ["--exclude=b.cu"]],
+)  # fmt: skip
+def test_a_partial_run_keeps_the_other_entries(project, part):
+    project("a.cu", RACE)
+    project("tiny.cuh", KERNEL + "inline void f(int* p, int n, int threads) { k<<<n, threads>>>(p); }\n")
+    project("b.cu", '#include "tiny.cuh"\nvoid g(int* p, int n) { f(p, n, 1); }\n')
+    check("--update-baseline")
+    before = entries()
+    check("--update-baseline", *part)
+    assert len(before) == 2 and entries() == before
+
+
+def test_a_file_that_fails_keeps_its_entries(project):
+    project("a.cu", RACE)
+    check("--update-baseline")
+    project("a.cu", RACE.encode("utf-16"))
+    assert (check("--update-baseline"), entries()) == (2, [("a.cu", 1)])
+
+
+def test_a_failed_write_leaves_the_old_baseline(project, monkeypatch, capsys):
+    project("a.cu", RACE)
+    check("--update-baseline")
+    project("b.cu", NOTE)
+
+    def disk_is_full(path, text, *_, **__):
+        path.write_bytes(text[:20].encode())
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_text", disk_is_full)
+    assert (check("--update-baseline"), entries()) == (2, [("a.cu", 1)])
+    assert "known.json: No space left" in capsys.readouterr().err
+    assert sorted(os.listdir()) == ["a.cu", "b.cu", "known.json"]
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        ("<<<<<<< HEAD\n", "cannot read the baseline known.json"),
+        ('{"version": 1, "findings": []}', "known.json is not a baseline"),
+        ('{"launchlint-baseline": 2}', "has version 2, and this release reads 1"),
+        ('{"launchlint-baseline": 1, "findings": [{"path": 1}]}', "entry 1 of the baseline known.json is malformed"),
+    ],
+)
+def test_a_file_that_is_no_baseline_is_never_replaced(project, capsys, text, complaint):
+    file = project("known.json", text)
+    assert check("--update-baseline") == 2 and complaint in capsys.readouterr().err
+    assert file.read_text() == text
+
+
+@pytest.fixture
+def commit(git):
+    return lambda: (git("add", "-A"), git("commit", "-m", "Change"))
+
+
+def test_diff_catches_a_deleted_wait_and_passes_over_old_findings(project, commit, command):
+    project("a.cu", WARNING + SAFE)
+    project("b.cu", RACE)
+    commit()
+    assert command("check", "--diff", "HEAD").returncode == 0
+    project("a.cu", "\n\n".join(["// Moved down.", WARNING, RACE]))
+    report = launchlint.check(diff="HEAD")
+    assert ([(each.path, each.rule) for each in report.findings], report.preexisting) == (
+        [("a.cu", "stale-host-read")], 2,
+    )  # fmt: skip
+    commit()
+    assert (paths(diff="HEAD"), paths(diff="HEAD~")) == ([], ["a.cu"])
+
+
+def test_diff_sees_a_wait_deleted_from_a_header(project, commit, monkeypatch):
+    project("include/lib/wait.h", "inline void finish(cudaStream_t s) { cudaStreamSynchronize(s); }\n")
+    project("src/a.cu", '#include "lib/wait.h"\n' + SAFE.replace(WAIT, "  finish(s);\n"))
+    commit()
+    project("include/lib/wait.h", "inline void finish(cudaStream_t s) {}\n")
+    monkeypatch.chdir("src")
+    assert paths("a.cu", diff="HEAD") == ["a.cu"]
+
+
+def test_diff_sees_a_wait_deleted_from_another_source_file(project, commit):
+    project("wait.h", "void finish(cudaStream_t s);\n")
+    project("wait.cpp", f'#include "wait.h"\nvoid finish(cudaStream_t s) {{ {WAIT} }}\n')
+    project("a.cu", '#include "wait.h"\n' + SAFE.replace(WAIT, "  finish(s);\n"))
+    commit()
+    project("wait.cpp", '#include "wait.h"\nvoid finish(cudaStream_t s) {}\n')
+    assert paths(diff="HEAD") == ["a.cu"]
+
+
+def test_diff_reads_headers_that_have_since_moved(project, commit, git):
+    project("old/size.h", "#define THREADS 1\n")
+    project("src/a.cu", '#include "size.h"\n' + WARNING.replace("n, 1", "n, THREADS"))
+    commit()
+    git("mv", "old", "new")
+    assert (paths(), paths(diff="HEAD")) == (["src/a.cu"], [])
+
+
+def test_diff_follows_moved_code_and_reports_new_files(project, commit, git):
+    project(".gitignore", "ignored.cu\n")
+    project("é a.cu", RACE)
+    project("b.cu", WARNING)
+    commit()
+    os.rename("é a.cu", "renamed.cu")
+    project("b.cu", KERNEL)
+    project("split.cu", WARNING)
+    assert paths(diff="HEAD") == []
+    for name in ("staged.cu", "untracked.cu", "ignored.cu"):
+        project(name, NOTE)
+    git("add", "staged.cu")
+    assert paths([".", "ignored.cu"], diff="HEAD") == ["ignored.cu", "staged.cu", "untracked.cu"]
+
+
+def test_diff_and_a_baseline_together(project, commit):
+    project("a.cu", RACE)
+    commit()
+    project("b.cu", WARNING)
+    check("b.cu", "--update-baseline")
+    project("c.cu", NOTE)
+    report = launchlint.check(diff="HEAD", baseline="known.json")
+    assert ([each.path for each in report.findings], report.baselined, report.preexisting) == (["c.cu"], 1, 1)
+
+
+@pytest.mark.parametrize("revision", ["nowhere", "--output=oops", "HEAD:a.cu"])
+def test_diff_needs_a_commit(project, commit, revision):
+    project("a.cu", NOTE)
+    commit()
+    with pytest.raises(launchlint.UsageError, match="git knows no commit"):
+        launchlint.check(diff=revision)
+    assert sorted(os.listdir()) == [".git", "a.cu"]
+
+
+def test_diff_needs_a_repository(project, command):
+    project("a.cu", NOTE)
+    done = command("check", "--diff", "HEAD", GIT_DIR="absent", LC_ALL="C")
+    assert done.returncode == 2 and "not a git repository" in done.stderr
+
+
+def test_a_headers_comment_is_judged_by_all_that_include_it(project):
+    launch = "inline void f(int* p, int n, int threads) { k<<<n, threads>>>(p); }"
+    project("tiny.cuh", f"{KERNEL}{launch}  // NOLINT(launchlint-one-thread-blocks)\n")
+    project("a.cu", '#include "tiny.cuh"\nvoid g(int* p, int n) { f(p, n, 1); }\n')
+    assert found() == found("tiny.cuh") == found(select=["unused-suppression"]) == []
+    project("a.cu", '#include "tiny.cuh"\nvoid g(int* p, int n) { f(p, n, 64); }\n')
+    assert found() == [("tiny.cuh", "unused-suppression")]
+
+
+def test_a_misspelt_comment_gets_a_suggestion(lint):
+    [finding] = lint("/* é */ // NOLINT(misc-x, launchlint-tiny-lunch)\n").findings
+    assert (finding.severity, finding.column, finding.help) == ("warning", 27, "did you mean 'tiny-launch'?")
