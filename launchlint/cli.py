@@ -14,7 +14,7 @@ from launchlint import catalog, options, report
 from launchlint.errors import UsageError, cause
 from launchlint.findings import Finding, Report, Severity
 from launchlint.report.progress import progress_bar
-from launchlint.report.summary import printable, summary
+from launchlint.report.summary import counted, printable, summary
 
 if TYPE_CHECKING:
     from launchlint.project.plan import Plan
@@ -65,8 +65,39 @@ def _status(result: Report, standing: Iterable[Finding], given: Namespace, plan:
 
 def _check(given: Namespace) -> int:
     plan, result = _checked(given)
-    _deliver(result, given, lambda stream: report.write(given.format, result, stream, plan.request.unsaved))
+    if given.fix_diff:
+        _mended(plan, result, save=False)
+    else:
+        result = _mended(plan, result, save=True) if given.fix else result
+        _deliver(result, given, lambda stream: report.write(given.format, result, stream, plan.request.unsaved))
     return _status(result, result.findings, given, plan)
+
+
+def _mended(plan: Plan, found: Report, *, save: bool) -> Report:
+    from launchlint.fix.session import mend
+    from launchlint.report import patch
+
+    mended = mend(plan, found)
+    if save:
+        mended.save()
+    else:
+        patch.write(mended.files, sys.stdout.buffer)
+    what = f"{counted(mended.fixed, 'finding')} in {counted(len(mended.files), 'file')}"
+    print(f"{'Fixed' if save else 'Would fix'} {what}.", file=sys.stderr)
+    return mended.report
+
+
+def _launches(given: Namespace) -> int:
+    from launchlint.listing import listing
+    from launchlint.project.plan import Plan
+    from launchlint.report import launches
+
+    with progress_bar("Reading") as progress:
+        result = listing(Plan(options.request(given)), progress)
+    (launches.write_json if given.format == "json" else launches.write_text)(result, sys.stdout)
+    for failure in result.failures:
+        _complain(f"{failure.path}: {failure.reason}")
+    return TROUBLE if result.failures else CLEAN
 
 
 def _verify(given: Namespace) -> int:
@@ -106,7 +137,7 @@ def _explain(given: Namespace) -> int:
     return CLEAN
 
 
-_COMMANDS = {"check": _check, "verify": _verify, "calibrate": _calibrate, "explain": _explain}
+_COMMANDS = {"check": _check, "launches": _launches, "verify": _verify, "calibrate": _calibrate, "explain": _explain}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -74,15 +74,10 @@ def _add_verify_options(parser: argparse.ArgumentParser) -> None:
     add("--max-memory", type=_positive, default=16, metavar="GIB", help="of the host's, for each run (default: 16)")
 
 
-def _add_check_options(parser: argparse.ArgumentParser) -> None:
+def _add_file_options(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s [PATH ...] [OPTIONS] [-- NVCC_FLAGS]"
     parser.epilog = "Flags after `--` are nvcc's, such as -I, -D and --default-stream."
     parser.add_argument("paths", nargs="*", metavar="PATH", help="files and folders (default: the working directory)")
-
-    add = parser.add_argument_group("rules").add_argument
-    add("--select", type=_names, action="extend", metavar="RULES", help="run only these rules, or ALL")
-    add("--extend-select", type=_names, action="extend", default=[], metavar="RULES", help="run these rules too")
-    add("--ignore", type=_names, action="extend", default=[], metavar="RULES", help="do not run these rules")
 
     add = parser.add_argument_group("files").add_argument
     add("--exclude", action="append", default=[], metavar="PATTERN", help="skip paths, written as in .gitignore")
@@ -97,6 +92,20 @@ def _add_check_options(parser: argparse.ArgumentParser) -> None:
     add("--isolated", action="store_true", help="read no settings file")
     add = group.add_argument
     add("-p", "--compile-commands", type=_word, metavar="BUILD", help="compile_commands.json, or its folder")
+
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    add = parser.add_argument_group("work").add_argument
+    add("-j", "--jobs", type=_positive, default=cores or 1, metavar="N", help="worker processes (default: one a core)")
+    add("--file-timeout", type=_positive, default=FILE_TIMEOUT, metavar="SECONDS", help="(default: %(default)s)")
+
+
+def _add_check_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument_group("rules").add_argument
+    add("--select", type=_names, action="extend", metavar="RULES", help="run only these rules, or ALL")
+    add("--extend-select", type=_names, action="extend", default=[], metavar="RULES", help="run these rules too")
+    add("--ignore", type=_names, action="extend", default=[], metavar="RULES", help="do not run these rules")
+
+    _add_file_options(parser)
 
     group = parser.add_argument_group("known findings")
     add = group.add_mutually_exclusive_group().add_argument
@@ -117,12 +126,18 @@ def _add_check_options(parser: argparse.ArgumentParser) -> None:
     add("--fail-on", choices=[each.value for each in Severity], help="(default: warning)")
     add("--exit-zero", action="store_true", help="exit with 0 even if there are findings")
 
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    add = parser.add_argument_group("work").add_argument
-    add("-j", "--jobs", type=_positive, default=cores or 1, metavar="N", help="worker processes (default: one a core)")
-    add("--file-timeout", type=_positive, default=FILE_TIMEOUT, metavar="SECONDS", help="(default: %(default)s)")
+    add = parser.add_argument_group("cache").add_argument
     add("--cache-dir", type=_word, metavar="DIR", help="(default: $LAUNCHLINT_CACHE_DIR, or ~/.cache/launchlint)")
     add("--no-cache", action="store_true", help="neither read nor write a cache")
+
+
+def _add_listing_options(parser: argparse.ArgumentParser) -> None:
+    _add_file_options(parser)
+    parser.add_argument("--format", choices=("text", "json"), default="text", help="(default: text)")
+    parser.set_defaults(
+        select=None, extend_select=[], ignore=[], baseline=False, baseline_change=None, diff=None, statistics=False,
+        no_cache=True,
+    )  # fmt: skip
 
 
 def _parser() -> tuple[argparse.ArgumentParser, dict[str, _Parser]]:
@@ -133,7 +148,12 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, _Parser]]:
     def command(name: str, purpose: str) -> _Parser:
         return commands.add_parser(name, help=purpose, allow_abbrev=False)
 
-    _add_check_options(command("check", "analyse source code, without running or building it"))
+    checking = command("check", "analyse source code, without running or building it")
+    _add_check_options(checking)
+    add = checking.add_argument_group("fixes").add_mutually_exclusive_group().add_argument
+    add("--fix", action="store_true", help="mend the findings whose remedy is mechanical")
+    add("--fix-diff", action="store_true", help="print what --fix would change, and change nothing")
+    _add_listing_options(command("launches", "list every launch as the analysis understood it"))
     verifying = command("verify", "compile and RUN the flagged code on a GPU")
     _add_check_options(verifying)
     _add_verify_options(verifying)
@@ -157,6 +177,9 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     options.flags = arguments[split + 1 :]
     if "paths" in options:
         options.paths = [*options.paths, *rest, *input_files(options.flags)]
+        fixes = options.command == "check" and (options.fix or options.fix_diff)
+        if fixes and (options.stdin_filename or options.baseline_change):
+            raise UsageError("fixes cannot be combined with standard input, or with writing a baseline")
         if options.statistics and options.format not in report.WITH_STATISTICS:
             raise UsageError(f"--statistics has no {options.format} format")
     return options

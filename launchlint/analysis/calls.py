@@ -240,7 +240,9 @@ class Calls:
         ]
         for parameter in function.parameters[len(passed) :] if arguments is not None and frame.calls else ():
             if is_stream_type(parameter.type) and _is_null(parameter.value):
-                defaults[parameter] = m.streams.defaulted(frame.calls[-1].span)
+                defaults[parameter] = m.streams.defaulted(
+                    frame.calls[-1].span, is_next=parameter is function.parameters[len(passed)]
+                )
         frame.result = m.memory.local(ir.UNKNOWN, function.span)
         caller, m.frame = m.frame, frame
         self.running.append(function)

@@ -132,7 +132,8 @@ class MemoryAccess:
         if (known := self._globals.get(key)) is not None:
             return known, False
         memory = _OF_STORAGE.get(variable.storage, Memory.PAGEABLE)
-        base = terms.symbol(Allocation(memory, self._m.site(variable.span)._replace(calls=()), certain=False), low=1)
+        site = self._m.site(variable.span)._replace(calls=())
+        base = terms.symbol(Allocation(memory, site, certain=False, name=variable.name), low=1)
         known = self._globals[key] = Reference(Place(base), self._m.frame.resolve(variable.type), variable.span, key)
         if variable.storage in (ir.Storage.SHARED, ir.Storage.DYNAMIC_SHARED):
             self.shared_variables[base] = variable

@@ -57,7 +57,7 @@ class Streams:
         meaning = handle.atom.meaning if handle.atom else None
         return Chosen(self.default, meaning if isinstance(meaning, Omission) else None)
 
-    def omitted(self, site: Site) -> Chosen:
+    def omitted(self, site: Site, *, is_next: bool = True) -> Chosen:
         m = self._m
         frame = m.frame
         while frame.outer:
@@ -65,11 +65,11 @@ class Streams:
         offered = [each for each in (frame.function.parameters if frame.function else ()) if is_stream_type(each.type)]
         held = [as_term(m.memory.peek(frame.variables[each].place)) for each in offered if each in frame.variables]
         is_offered = bool(held) and m.state.knowledge.value(held[0]) is None
-        return Chosen(self.default, Omission(site, offered[0] if is_offered else None))
+        return Chosen(self.default, Omission(site, offered[0] if is_offered else None, is_next))
 
-    def defaulted(self, span: ir.Span) -> Term:
+    def defaulted(self, span: ir.Span, *, is_next: bool) -> Term:
         """The null stream, for a parameter that a call leaves to its default."""
-        return terms.symbol(self.omitted(self._m.site(span)).omission, low=0, high=0).term
+        return terms.symbol(self.omitted(self._m.site(span), is_next=is_next).omission, low=0, high=0).term
 
     def of(self, call: Arguments) -> Chosen:
         model = call.model
@@ -86,7 +86,9 @@ class Streams:
             return Chosen(policy.operands[0], blocks=bool(policy.meaning))
         if model.has("policy"):
             return Chosen(order.guess())
-        return self.omitted(call.site) if model.has("stream") else Chosen(self.default)
+        if not model.has("stream"):
+            return Chosen(self.default)
+        return self.omitted(call.site, is_next="stream" in model.arguments[len(call.values) :][:1])
 
     def _last(self, call: Arguments) -> Chosen:
         """Overloads differ in how many arguments come before an optional stream, so only its type tells."""

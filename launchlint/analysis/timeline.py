@@ -53,6 +53,8 @@ class Omission(NamedTuple):
     site: Site
     offered: ir.Variable | None
     """The stream parameter of the function that it stands in."""
+    is_next: bool
+    """Whether the stream is the first argument that is left out."""
 
 
 @dataclass(eq=False)

@@ -53,6 +53,8 @@ class Allocation:
     """Whether it is a local variable or a temporary."""
     certain: bool = True
     """False if only its kind is known, so that it may be null, or the same as another."""
+    name: str = ""
+    """For a global variable."""
 
 
 class Input(NamedTuple):

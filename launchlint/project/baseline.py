@@ -102,6 +102,7 @@ def write(path: str, entries: Counter[Entry]) -> None:
     )
     lines = ",\n".join("  " + json.dumps(row, ensure_ascii=False) for row in rows)
     try:
-        replace_file(path, f'{{"launchlint-baseline": {VERSION}, "findings": [\n{lines}\n]}}\n')
+        text = f'{{"launchlint-baseline": {VERSION}, "findings": [\n{lines}\n]}}\n'
+        replace_file(path, text.encode(errors="surrogateescape"))
     except OSError as error:
         raise UsageError(f"cannot write the baseline {shown(path)}: {cause(error)}") from None

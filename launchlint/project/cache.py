@@ -47,7 +47,7 @@ class Cache:
     def put(self, task: Task, outcome: Outcome) -> None:
         file, body = self._file(task), json.dumps(outcome, default=_fields)
         with suppress(OSError):
-            replace_file(str(file), f"{_checksum(file, body)}\n{body}")
+            replace_file(str(file), f"{_checksum(file, body)}\n{body}".encode())
 
     def tidy(self) -> None:
         """Once a day, remove the old entries, which are mostly those of other releases, flags and checkouts."""

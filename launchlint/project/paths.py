@@ -60,13 +60,15 @@ class Patterns:
         return self._spec.match_file(relative(path, self._folder) + ("/" if is_folder else ""))
 
 
-def replace_file(path: str, text: str) -> None:
+def replace_file(path: str, content: bytes) -> None:
     """A reader sees the old file or the new one, whatever happens on the way."""
     target = Path(os.path.realpath(path))
     scratch = target.with_name(f".{target.name}.{os.urandom(6).hex()}")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        scratch.write_text(text, "utf-8", "surrogateescape", newline="\n")
+        scratch.write_bytes(content)
+        if target.exists():
+            scratch.chmod(target.stat().st_mode)
         scratch.replace(target)
     finally:
         scratch.unlink(missing_ok=True)

@@ -1,0 +1,95 @@
+"""From a draft to the edits that mend it. There are none where a macro holds the code, or a name is in doubt."""
+
+from __future__ import annotations
+
+import re
+
+from launchlint.analysis.facts import Conflict, Launch
+from launchlint.analysis.timeline import Operation
+from launchlint.checks.draft import Draft
+from launchlint.checks.streams import Stray
+from launchlint.fix.text import Edit, Text, insertion
+from launchlint.fix.waits import missing_wait
+from launchlint.ir import Span
+
+RULES = frozenset(
+    {"stale-launch-config", "stale-host-read", "pageable-async-copy", "async-buffer-reuse", "stream-mismatch",
+     "truncated-grid", "swapped-launch-config"}
+)  # fmt: skip
+
+_CURRENT_STREAM, _ITS_HEADER = b"at::cuda::getCurrentCUDAStream()", "ATen/cuda/CUDAContext.h"
+_PLAIN = re.compile(rb"[A-Za-z_]\w*(?:(?:\.|->|::)\w+|\(\))*")
+_DIVIDES_BY = re.compile(rb"(?P<dividend>.+?)\s*(?P<sign>/|>>)\s*(?P<divisor>[\w.:]+|\([^()]*\))", re.DOTALL)
+
+
+def edits_for(draft: Draft, text: Text, *, is_per_thread: bool) -> list[Edit]:
+    match draft.rule, draft.subject:
+        case _, Conflict() as conflict:
+            return missing_wait(text, conflict, is_per_thread=is_per_thread)
+        case _, Stray() as stray:
+            return _pass_the_stream(text, stray, draft.span)
+        case "truncated-grid", _ if draft.cause and draft.cause.path in text.sources:
+            return _round_up(text, draft.cause)
+        case "swapped-launch-config", Launch() if sizes := text.configuration(draft.span):
+            return [Edit(sizes[0], text.raw(sizes[1])), Edit(sizes[1], text.raw(sizes[0]))]
+    return []
+
+
+def _round_up(text: Text, division: Span) -> list[Edit]:
+    found = _DIVIDES_BY.fullmatch(text.code(division))
+    if found is None or re.search(rb"\+\+|--", found[0]):
+        return []
+    divisor = found["divisor"]
+    if found["sign"] == b">>":
+        margin = b"%d" % (2 ** int(divisor) - 1) if divisor.isdigit() else b""
+    else:
+        margin = b"%d" % (int(divisor) - 1) if re.fullmatch(rb"[1-9]\d*", divisor) else divisor + b" - 1"
+    dividend = division._replace(end=division.start + found.end("dividend"))
+    return [Edit(dividend, b"(%s + %s)" % (text.raw(dividend), margin))] if margin else []
+
+
+def _callee(operation: Operation, depth: int) -> str:
+    return operation.site.calls[depth].callee if depth < len(operation.site.calls) else operation.name
+
+
+def _pass_the_stream(text: Text, stray: Stray, span: Span) -> list[Edit]:
+    operation, omission = stray.operation, stray.operation.omission
+    edits, stream = [], _stream_in_sight(text, stray, span)
+    if stream is None and operation.pytorch_operator and not stray.beside:
+        edits, stream = _include_for_pytorch(text, span.path), _CURRENT_STREAM
+    if stream is None:
+        return []
+    if configuration := text.configuration(span):
+        missing = [b"0", stream][len(configuration) - 2 :]
+        added = insertion(span.path, configuration[-1].end, b"".join(b", " + each for each in missing))
+        return [*edits, added if missing else Edit(configuration[-1], stream)]
+    # CUB's radix sorts have other defaults before the stream.
+    if omission is None or not omission.is_next or "RadixSort" in operation.name:
+        return []
+    arguments = text.arguments(span, _callee(operation, len(omission.site.calls)))
+    return [*edits, insertion(span.path, arguments[-1].end, b", " + stream)] if arguments else []
+
+
+def _stream_in_sight(text: Text, stray: Stray, span: Span) -> bytes | None:
+    omission, beside = stray.operation.omission, stray.beside
+    if omission and omission.offered and omission.offered.name:
+        return omission.offered.name.encode()
+    if not (omission and beside) or len(beside.site.calls) != len(omission.site.calls):
+        return None
+    other = beside.site.span
+    written = text.configuration(other) or (text.arguments(other, beside.name) if "Async" in beside.name else None)
+    around, around_other = text.statements(span), text.statements(other)
+    if not written or not around or not _PLAIN.fullmatch(stream := text.raw(written[-1])):
+        return None
+    # The name must not be declared after this call, or in a block that has ended.
+    own = next((each for each in around_other if each not in around), None)
+    unseen = [Span(span.path, span.start, around[0].end), *([Span(span.path, own.start, own.end)] if own else [])]
+    return None if any(text.declares(each, stream) for each in unseen) else stream
+
+
+def _include_for_pytorch(text: Text, path: str) -> list[Edit]:
+    if any(each.name == _ITS_HEADER for source in text.sources.values() for each in source.includes):
+        return []
+    source = text.sources[path]
+    first = next((each.start for each in source.directives if each.name != "pragma"), 0)
+    return [insertion(path, first, b"#include <%s>%s" % (_ITS_HEADER.encode(), text.line_end(path)))]

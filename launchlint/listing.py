@@ -1,0 +1,93 @@
+"""Every launch, as the analysis understood it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from launchlint.analysis.facts import Launch
+from launchlint.checks.draft import as_called
+from launchlint.checks.spelling import spelled, spelled_stream
+from launchlint.findings import Failure, Gap
+from launchlint.lint import Linter
+from launchlint.project import workers
+from launchlint.project.locator import Locator
+from launchlint.project.paths import shown
+from launchlint.project.plan import Plan
+from launchlint.project.reading import Reader
+from launchlint.project.tasks import Task
+from launchlint.run import Progress, tasks
+
+Size = int | str
+"""A number, or an expression in the inputs of the outermost caller."""
+
+
+@dataclass(frozen=True)
+class Row:
+    path: str
+    line: int
+    column: int
+    kernel: str
+    grid: tuple[Size, ...]
+    block: tuple[Size, ...]
+    shared: Size
+    stream: str
+    loop_depth: int
+    side: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    launches: tuple[Row, ...]
+    gaps: tuple[Gap, ...]
+    failures: tuple[Failure, ...]
+
+
+def _row(launch: Launch, locator: Locator) -> Row:
+    return Row(
+        *locator.position(*launch.site.span[:2]),
+        launch.kernel or "?",
+        tuple(map(spelled, launch.grid)),
+        tuple(map(spelled, launch.block)),
+        spelled(launch.shared),
+        spelled_stream(launch.stream),
+        len(launch.loops),
+        "device" if launch.parent else "host",
+    )
+
+
+class _Lister:
+    def __init__(self, reader: Reader) -> None:
+        self._linter = Linter(reader)
+
+    def __call__(self, task: Task) -> tuple[set[Row], set[Gap]]:
+        closure = self._linter.open(task)
+        if closure is None:
+            return set(), set()
+        tally, locator = self._linter.tally(closure, task), Locator(closure.sources)
+        rows: set[Row] = set()
+        gaps: set[Gap] = set()
+        for _, facts, _ in self._linter.analyse(closure, task, tally):
+            launches = as_called(facts.launches, lambda each: each.site)
+            rows.update(_row(each, locator) for each in launches if each.site.span.path in closure.sources)
+            gaps.update(Gap(*locator.position(*span[:2])[:2], why) for span, why in facts.cut_short.items())
+        gaps.update(
+            Gap(*locator.position(task.path, at)[:2], why, True) for at, why, is_launch in tally.gaps() if is_launch
+        )
+        return rows, gaps
+
+
+def listing(plan: Plan, progress: Progress | None = None) -> Listing:
+    failures, reader = list(plan.failures), Reader(plan.request.unsaved)
+    listed, limits = list(tasks(plan, reader, failures)), workers.Limits(plan.request.file_timeout)
+    rows: set[Row] = set()
+    gaps = set(plan.gaps)
+    for done, (task, result) in enumerate(workers.run(_Lister(reader), listed, plan.request.jobs, limits), 1):
+        if isinstance(result, str):
+            failures.append(Failure(shown(task.path), result))
+        else:
+            rows |= result[0]
+            gaps |= result[1]
+        if progress:
+            progress(done, len(listed))
+    ordered = sorted(rows, key=lambda row: (row.path, row.line, row.column, repr(row)))
+    return Listing(tuple(ordered), tuple(sorted(gaps)), tuple(sorted(failures)))
