@@ -140,6 +140,7 @@ def _in_or_under(folder: str) -> str | None:
 
 
 def without_toolkit(flags: Flags) -> Flags:
-    """Builds name the CUDA toolkit's folder. The front end has stand-ins for those headers, which cost seconds."""
-    flags.folders = [each for each in flags.folders if not os.path.isfile(os.path.join(each, "crt", "host_defines.h"))]
+    """Builds name the CUDA toolkit's folders. The front end has stand-ins for those headers, which cost seconds."""
+    marks = "crt/host_defines.h", "cuda/std/version"
+    flags.folders = [each for each in flags.folders if not any(os.path.isfile(f"{each}/{mark}") for mark in marks)]
     return flags
