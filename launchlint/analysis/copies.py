@@ -107,7 +107,7 @@ class Copies:
 
     def _chosen(self, call: Arguments) -> Chosen:
         chosen = self._m.streams.of(call)
-        self._m.races.note(chosen.stream, (*call.all("to"), *call.all("from")))
+        self._m.races.note(chosen.stream, (*call.all("to"), *call.all("from")), call.site)
         return chosen
 
     def _work(self, call: Arguments, chosen: Chosen, place: Place, writes: bool) -> Work:

@@ -261,7 +261,7 @@ class Effects:
             if self._memory.is_followed(allocation)
         ]
         blocks = call.model.blocks or chosen.blocks
-        m.races.note(chosen.stream, (each for each, _ in buffers))
+        m.races.note(chosen.stream, (each for each, _ in buffers), call.site)
         m.streams.submit(Action.LIBRARY, call.name, call.site, chosen, work, blocks=blocks)
         self._memory.given_to_kernels.update(place.base for place, _ in pointers)
         if blocks:

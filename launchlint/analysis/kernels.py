@@ -45,7 +45,7 @@ class KernelRun:
         self._threads = Threads(grid, block)
         self.inspection = Inspection(machine, self._threads) if inspects else None
         self._is_tiny = grid.total().value == 1 and (block.total().value or WARP + 1) <= WARP
-        self.sees_memory = machine.follows_device_memory
+        self.sees_memory = launch.written.span in machine.suspects
         self._work: dict[Work, None] = {}
         self._ranges: Counter[tuple[Atom, bool]] = Counter()
         self._polled: set[Place] = set()

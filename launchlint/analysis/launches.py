@@ -95,7 +95,7 @@ class Launches:
         m.memory.given_to_kernels.update(
             as_place(each).base for each in arguments if isinstance(each, Pointer) or as_term(each).atom
         )
-        m.races.note(stream, arguments)
+        m.races.note(stream, arguments, fact.written)
         work = [each._replace(stream=stream) for each in work]
         operation = m.streams.submit(Action.LAUNCH, fact.kernel, fact.written, request.chosen, work)
         operation.launch, operation.pytorch_operator = fact, m.calls.pytorch_operator()

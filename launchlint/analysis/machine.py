@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Set
 from contextlib import contextmanager
 
 from launchlint import ir
@@ -45,13 +45,15 @@ class Machine:
         kinds: Kinds,
         root: ir.Function,
         *,
-        follows_device_memory: bool = False,
+        suspects: Set[ir.Span] = frozenset(),
     ) -> None:
         self.program = program
         self.models = models
         self.summaries = summaries
         self.root = root
-        self.follows_device_memory = follows_device_memory
+        self.suspects = suspects
+        """The launches and calls that may race, by an earlier run of this root."""
+        self.follows_device_memory = bool(suspects)
         self.timeline = Timeline(root)
         self.facts = Facts(timelines=[self.timeline])
         self.state = State()

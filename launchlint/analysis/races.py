@@ -9,12 +9,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from launchlint import ir
 from launchlint.analysis import order, terms
 from launchlint.analysis.facts import Race
 from launchlint.analysis.knowledge import Knowledge
 from launchlint.analysis.order import Layout, Work
 from launchlint.analysis.terms import Atom, Term
-from launchlint.analysis.values import Pointer, Value, scalars
+from launchlint.analysis.values import Pointer, Site, Value, scalars
 from launchlint.models import Memory
 
 if TYPE_CHECKING:
@@ -26,19 +27,23 @@ _MOST_STREAMS = 8
 class Races:
     def __init__(self, machine: Machine) -> None:
         self._m = machine
-        self._streams: dict[Atom, set[Term]] = {}
-        self.are_possible = False
+        self._users: dict[Atom, dict[Term, set[ir.Span]]] = {}
+        """For each buffer, the code that gives it to each stream."""
+        self.suspects: set[ir.Span] = set()
+        """The code that a second run should follow."""
 
-    def note(self, stream: Term, values: Iterable[Value]) -> None:
+    def note(self, stream: Term, values: Iterable[Value], site: Site) -> None:
         for pointer in (each for value in values for each in scalars(value) if isinstance(each, Pointer)):
-            seen = self._streams.setdefault(pointer.place.base, set())
-            if stream not in seen and len(seen) < _MOST_STREAMS:
-                self.are_possible = self.are_possible or any(order.are_independent(stream, each) for each in seen)
-                seen.add(stream)
+            users = self._users.setdefault(pointer.place.base, {})
+            if site.span not in users.get(stream, ()) and len(users) < _MOST_STREAMS:
+                users.setdefault(stream, set()).add(site.span)
+                for spans in (spans for other, spans in users.items() if order.are_independent(stream, other)):
+                    self.suspects |= {site.span, *spans}
 
     def note_message(self, pointer: Value) -> None:
         """A library that knows no streams is given memory that may be the device's."""
-        self.are_possible |= isinstance(pointer, Pointer) and pointer.place.base in self._streams
+        if isinstance(pointer, Pointer):
+            self.suspects.update(*self._users.get(pointer.place.base, {}).values())
 
     def check(self, stream: Term, work: Sequence[Work]) -> None:
         m = self._m

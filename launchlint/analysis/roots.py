@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Set
 
 from launchlint import ir
 from launchlint.analysis import terms
@@ -21,8 +21,8 @@ def analyse(program: ir.Program, models: Models, too_costly: set[str]) -> Facts:
     """`too_costly` is shared by a file's configurations: a function that exhausts one is not run in the next."""
     summaries, kinds = Summaries(program, models, too_costly), Kinds()
 
-    def machine(root: ir.Function, *, in_depth: bool = False) -> Machine:
-        return Machine(program, models, summaries, kinds, root, follows_device_memory=in_depth)
+    def machine(root: ir.Function, suspects: Set[ir.Span] = frozenset()) -> Machine:
+        return Machine(program, models, summaries, kinds, root, suspects=suspects)
 
     signatures = [program.signature(key) for key in program.definitions()]
     on_host = [program.function(each.key) for each in signatures if each.side in (ir.Side.HOST, ir.Side.BOTH)]
@@ -34,13 +34,15 @@ def analyse(program: ir.Program, models: Models, too_costly: set[str]) -> Facts:
         if allocator.key not in program.definitions():
             _run_on_host(machine(allocator))  # Only for what it teaches `kinds`.
     facts = Facts(program.linking)
+    followed: set[ir.Span] = set()
     for run in runs:
         # A later root may have shown what a field points to.
         is_outdated = any(kinds.known.get(origin) is not said for origin, said in run.memory.consulted.items())
         runs_again = is_outdated and run.uses_memory_kinds and run.root.key not in too_costly
         facts.extend((_run_on_host(machine(run.root)) if runs_again else run).facts)
-        if run.races.are_possible and run.root.key not in too_costly:
-            facts.extend(_races(_run_on_host(machine(run.root, in_depth=True)).facts))
+        if not run.races.suspects <= followed and run.root.key not in too_costly:
+            followed |= run.races.suspects
+            facts.extend(_races(_run_on_host(machine(run.root, run.races.suspects)).facts))
     for kernel in (each for each in signatures if each.side is ir.Side.KERNEL):
         is_launched = any(launch.function and launch.function.key == kernel.key for launch in facts.launches)
         if not is_launched and program.may_launch_children(kernel.key):

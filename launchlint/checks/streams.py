@@ -122,14 +122,20 @@ def _in_pytorch(operation: Operation, timeline: Timeline) -> Draft | None:
     if function is None or launch is None:
         return None
     site = operation.omission.site if operation.omission else launch.site
+    depth = max((i for i in range(len(site.calls) + 1) if function.span.holds(site.at_depth(i))), default=0)
+    # A helper that is told to use the default stream is not at fault.
+    span = site.span if operation.omission else site.at_depth(depth)
     tensor = next(each for each in function.parameters if (each.type.element or each.type).name.endswith("Tensor"))
     return Draft(
         "stream-mismatch",
         Severity.WARNING,
-        site.span,
+        span,
         f"a PyTorch operator launches {kernel_name(launch)} on the default stream",
         "launch on `at::cuda::getCurrentCUDAStream()`, where the tensors are produced and used",
-        (Label(tensor.span, f"`{function.name}` takes a tensor"), Label(site.span, "this runs on the default stream")),
+        (
+            Label(tensor.span, f"`{function.name}` takes a tensor"),
+            *way_to(site, "this runs on the default stream", depth),
+        ),
         Stray(operation, timeline),
     )
 

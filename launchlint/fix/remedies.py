@@ -60,6 +60,8 @@ def _pass_the_stream(text: Text, stray: Stray, span: Span) -> list[Edit]:
     if stream is None:
         return []
     if configuration := text.configuration(span):
+        if len(configuration) == 4 and text.raw(configuration[3]) not in (b"0", b"NULL", b"nullptr"):
+            return []
         missing = [b"0", stream][len(configuration) - 2 :]
         added = insertion(span.path, configuration[-1].end, b"".join(b", " + each for each in missing))
         return [*edits, added if missing else Edit(configuration[-1], stream)]
