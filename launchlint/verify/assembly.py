@@ -6,7 +6,7 @@ import os
 import re
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from launchlint import ir
 from launchlint.frontend import outline
@@ -18,9 +18,12 @@ from launchlint.ir import Span
 from launchlint.report.summary import printable
 from launchlint.verify.code import Code, Obstacle, at, indented, is_device_only
 from launchlint.verify.experiment import Experiment, Question, compiler_flags, preprocessor_flags
-from launchlint.verify.inputs import MILLION, Inputs, Supplier
+from launchlint.verify.inputs import MILLION, Bound, Inputs, Supplier
 from launchlint.verify.remedies import Remedy
+from launchlint.verify.sizes import Sizes
 
+FEW_ITEMS = 256
+"""A wrong value needs little data, and small sizes fit the buffers that the code allocates for itself."""
 _CALLS = 100
 _HEAP_CALL = re.compile(r"(?<![\w.>:])(?=(?:cudaMalloc|cudaFree|malloc|free)\s*\()")
 _TOUCHES_ARGUMENTS = frozenset({"memcpy", "memmove", "memset", "memcmp", "copy", "copy_n", "fill", "fread", "fwrite"})
@@ -43,6 +46,11 @@ class Change:
     """How much data to make up."""
     around_calls: Callable[[str], str] | None = None
     """Set if the trial is of a loop that calls the root."""
+    after_call: str = ""
+    """What the root's caller does next. With this, as with `around_calls`, the program cannot be used."""
+    epilogue: str = ""
+    bounds: tuple[Bound, ...] = ()
+    sizes: Sizes = field(default_factory=Sizes)
 
 
 class Assembler:
@@ -52,7 +60,8 @@ class Assembler:
     def program(self, change: Change) -> Experiment | None:
         """The file as the program that it is, if it is one."""
         mains = [each for each in self.code.slicer.named("main") if each.body and not each.scope]
-        return self.assemble("the program", change, mains, Inputs(), "") if mains and not change.around_calls else None
+        needs_a_caller = change.around_calls or change.after_call
+        return self.assemble("the program", change, mains, Inputs(), "") if mains and not needs_a_caller else None
 
     def call(self, change: Change, root: ir.Function) -> Experiment:
         """A call of the function that the analysis started from, with made-up arguments."""
@@ -71,7 +80,7 @@ class Assembler:
             arguments = [supplier.supply(each.name or f"argument{i}", each.type) for i, each in enumerate(required)]
         except Obstacle as obstacle:
             raise Obstacle(f"`{root.name}` cannot be called: {obstacle}") from None
-        statement = f"{callee}({', '.join(arguments)});"
+        statement = f"{callee}({', '.join(arguments)});\n{change.after_call}".strip()
         notes = [f"it was called as `{callee.lstrip(':')}`"] if root.template else []
         if change.around_calls:
             statement = change.around_calls(
@@ -94,7 +103,7 @@ class Assembler:
         supplier: Supplier,
         statement: Callable[[Inputs], str],
     ) -> Experiment:
-        inputs = supplier.inputs()
+        inputs = supplier.inputs().within(change.bounds)
         inputs = inputs.with_settings(
             {name: value for name, value in self._settings.items() if name in inputs.settings}
         )
@@ -112,9 +121,9 @@ class Assembler:
             *change.edits,
             *(Edit(at(each.path, each.start), "if (!launchlint::may_launch()) {} else ") for each in children),
         ]
-        text, epilogue = code.slicer.cut(roots, edits), [each.epilogue for each in change.remedies]
+        text, epilogue = code.slicer.cut(roots, edits), [change.epilogue, *(each.epilogue for each in change.remedies)]
         if change.question is not Question.RACE:
-            text, uses_heap = self._with_visible_heap(text)
+            text, uses_heap = self._with_visible_heap(text) if change.question.is_timed else (text, False)
             tracked = "".join(f"\n  launchlint::track_variable(::{name});" for name in self._device_variables(needed))
             tracked += "\n  launchlint::trial().make_heap();" * uses_heap
             epilogue.append(f"void launchlint::track_device_memory() {{{tracked}\n}}")
@@ -131,9 +140,10 @@ class Assembler:
             source, self._flags, has_children=bool(children), per_thread_stream=code.unit.per_thread_default_stream
         )
         flags = [*self.preprocessor_flags(), *flags]
-        return Experiment(
-            change.question, label, source, tuple(flags), inputs, change.remedies, change.why_no_remedy, change.notes
+        experiment = Experiment(
+            change.question, label, source, tuple(flags), inputs, change.remedies, sizes=change.sizes
         )
+        return replace(experiment, why_no_remedy=change.why_no_remedy, notes=change.notes)
 
     def preprocessor_flags(self) -> list[str]:
         """Project headers are in the slice. A folder is named only for a header that the analysis left alone."""
@@ -178,6 +188,9 @@ class Assembler:
         nodes = [node for function in functions for node in ir.walk(function)]
         only_addressed = {id(node.operand) for node in nodes if isinstance(node, ir.AddressOf)}
         names = {_name(node.base) for node in nodes if isinstance(node, ir.Index) and id(node) not in only_addressed}
+        names |= {
+            node.base.variable.name for node in nodes if isinstance(node, ir.Member) and isinstance(node.base, ir.Name)
+        }
         calls = [node for node in nodes if isinstance(node, ir.Call) and isinstance(node.callee, ir.FunctionName)]
         for call in calls:
             words = re.findall(r"\w+", self.code.bare(call.span))

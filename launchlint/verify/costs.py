@@ -11,9 +11,10 @@ from launchlint import ir
 from launchlint.analysis.facts import Graph, Launch, Loop
 from launchlint.checks.children import Chain
 from launchlint.checks.draft import Draft
+from launchlint.checks.loops import Overhead
 from launchlint.frontend.slicing import Edit
 from launchlint.ir import Span
-from launchlint.verify import children, grids
+from launchlint.verify import children, grids, overheads
 from launchlint.verify.assembly import Change
 from launchlint.verify.children import kernel_of
 from launchlint.verify.code import Code, Obstacle, at, indented, renamed
@@ -65,8 +66,23 @@ def comparisons(code: Code, draft: Draft) -> list[Comparison]:
             return [_tiny(code, launch)]
         case "one-thread-blocks", Launch(parent=None) as launch:
             return [_of_launch(launch, lambda: grids.packed_blocks(code, kernel_of(launch)))]
-        case "tiny-launch" | "one-thread-blocks", Launch() as launch:
+        case "small-launch", Launch(parent=None) as launch:
+            return [_of_launch(launch, lambda: grids.better_shape(code, launch, kernel_of(launch)))]
+        case "large-kernel-params", Launch(parent=None) as launch:
+            remedied = _of_launch(launch, lambda: overheads.by_reference(code, launch))
+            plain = _of_launch(launch, _refusal("the kernel could not be run with its arguments in device memory"))
+            return [replace(remedied, launches=()), plain] if remedied.remedies else [remedied]
+        case "tiny-launch" | "one-thread-blocks" | "small-launch" | "large-kernel-params", Launch() as launch:
             return [replace(_of_launch(launch, _refusal("the launch is made by a kernel")), total=_ITEMS)]
+        case "fusible-launch-loop", Overhead(loop=loop):
+            launch = next(iter(loop.launches))
+            return [replace(_of_launch(launch, lambda: overheads.fused(code, launch)), place=loop.site.span, loop=loop)]
+        case rule, Overhead(loop=loop) if rule in overheads.OF_LOOPS:
+            return [Comparison(loop.root, loop.site.span, (overheads.OF_LOOPS[rule],), loop=loop, total=_ITEMS)]
+        case "rdc-without-lto", _:
+            raise Obstacle(
+                "link-time optimisation acts on calls between files, and an experiment is built from one file"
+            )
     raise Obstacle("this rule has no experiment")
 
 
@@ -136,7 +152,7 @@ def batched(kernel: str, configuration: str, arguments: str, remedy: Remedy) -> 
     """The start of a statement that adds a launch to the batch, to be followed by the launch itself."""
     body = f"[] __device__(auto... given) {{ {renamed(kernel, dict(remedy.renames))}(given...); }}"
     listed = ", ".join(filter(None, (body, f"launchlint::Shape({configuration})", arguments)))
-    return f"if (launchlint::version()) launchlint::add_to_batch({listed});\nelse "
+    return f"if (launchlint::version()) launchlint::{remedy.method.gathers}({listed});\nelse "
 
 
 def trial(statement: str, remedies: Sequence[Remedy], kept: Sequence[str] = ()) -> str:
@@ -171,7 +187,7 @@ def in_place(code: Code, comparison: Comparison) -> Change:
         edits.append(Edit(at(span.path, body.start), "{ if (launchlint::is_out_of_turns()) break; "))
         edits.append(Edit(at(span.path, body.end), " }"))
     for remedy in comparison.remedies:
-        if remedy.method is Method.BATCH:
+        if remedy.method.gathers:
             launch = code.launch_text(comparison.launches[0].site.span)
             edits.append(Edit(at(launch.span.path, launch.span.start), batched(*launch[1:], remedy)))
     inner = [each for each in edits if each.span.path == span.path and span.start <= each.span.start <= span.end]
@@ -179,7 +195,7 @@ def in_place(code: Code, comparison: Comparison) -> Change:
     if not comparison.loop:
         statement = versions(statement, comparison.remedies)
     text = (
-        "{\n  " + indented(trial(statement, comparison.remedies, _variables(code, comparison.root, span)), "  ") + "\n}"
+        "{\n  " + indented(trial(statement, comparison.remedies, variables(code, comparison.root, span)), "  ") + "\n}"
     )
     if _DECLARATION.match(code.bare(span)):  # Later code names what it declares, though the trial never gets there.
         text += "\n" + code.text(span)
@@ -187,7 +203,7 @@ def in_place(code: Code, comparison: Comparison) -> Change:
     return change(comparison, [Edit(span, indented(text, indent)), *outer], [span])
 
 
-def _variables(code: Code, root: ir.Function, span: Span) -> list[str]:
+def variables(code: Code, root: ir.Function, span: Span) -> list[str]:
     """The host's variables that the statement may change and that outlive it."""
     nodes = [node for node in code.nodes(root) if span.holds(getattr(node, "span", at("", 0)))]
     text = code.bare(span)

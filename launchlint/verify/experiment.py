@@ -6,7 +6,7 @@ import os
 import re
 import shlex
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import cache
 from importlib.resources import files
@@ -15,6 +15,7 @@ from pathlib import Path
 from launchlint.frontend.flags import Flags
 from launchlint.verify.inputs import Inputs
 from launchlint.verify.remedies import Remedy
+from launchlint.verify.sizes import Sizes
 
 SOURCE, PROGRAM = "experiment.cu", "experiment"
 
@@ -34,6 +35,30 @@ class Question(Enum):
     COST = auto()
     REBUILDING = auto()
     """A cost, which shows only if a graph is instantiated more than once."""
+    UNSYNCED = auto()
+    COLD = auto()
+    ORDER = auto()
+    """Whether work on one stream overtakes work on another, to any effect."""
+    OMISSION = auto()
+    """The same for work with no stream, which can go wrong in either order."""
+    EARLY_START = auto()
+    SHARED_MEMORY = auto()
+    LAST_ITEMS = auto()
+    ACCEPTANCE = auto()
+    SILENCE = auto()
+    """Whether a rejected launch goes unnoticed."""
+    CAPTURE = auto()
+    ESCAPE = auto()
+    """Whether work is missing from a captured graph."""
+    DANGLING = auto()
+
+    @property
+    def is_timed(self) -> bool:
+        return self in (Question.COST, Question.REBUILDING, Question.UNSYNCED, Question.COLD)
+
+    @property
+    def is_held(self) -> bool:
+        return self in (Question.RACE, Question.ORDER, Question.OMISSION, Question.EARLY_START)
 
 
 @dataclass(frozen=True)
@@ -70,6 +95,7 @@ class Experiment:
     why_no_remedy: str = ""
     notes: tuple[str, ...] = ()
     replay: Replay | None = None
+    sizes: Sizes = field(default_factory=Sizes)
 
     def write(self, folder: Path) -> Path:
         """Make the folder a reproducer, and return its source file."""

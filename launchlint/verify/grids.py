@@ -6,6 +6,8 @@ import re
 from collections import Counter
 
 from launchlint import ir
+from launchlint.analysis.facts import Launch
+from launchlint.analysis.kernels import WARP
 from launchlint.frontend import outline
 from launchlint.frontend.slicing import Edit
 from launchlint.ir import Span
@@ -60,6 +62,16 @@ def more_threads(code: Code, kernel: ir.Function) -> Remedy:
     if "blockDim" in words and "blockIdx" not in words:
         return Remedy("a block of 1,024 threads", Method.ONE_BLOCK)
     return _spread(code, kernel)
+
+
+def better_shape(code: Code, launch: Launch, kernel: ir.Function) -> Remedy:
+    """For a launch of several threads, whose kernel must then work out its items from the shape that it is given."""
+    words, threads = code.words(kernel), launch.threads_per_block or 0
+    if "blockDim" in words and threads % WARP and launch.block.x.value == threads:
+        return Remedy("blocks of whole warps", Method.WHOLE_WARPS)
+    if "gridDim" in words or ("blockDim" in words and launch.blocks == 1 and "blockIdx" not in words):
+        return more_threads(code, kernel)
+    raise Obstacle(f"`{kernel.name}` does not stride over its data, so more threads would have nothing to do")
 
 
 def _spread(code: Code, kernel: ir.Function) -> Remedy:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from typing import NamedTuple
 
 from launchlint import ir
 from launchlint.ir import Kind
@@ -20,6 +21,7 @@ _SLACK = 4096
 _SMALL = 64
 _DEEPEST_MEMBER = 3
 _HANDLES = {"CUstream_st": ("cudaStream_t", "new_stream"), "CUevent_st": ("cudaEvent_t", "new_event")}
+_GRAPHS = frozenset({"CUgraph_st", "CUgraphExec_st"})
 _FLOAT = ir.Type(Kind.REAL, "float", 4)
 _REAL_NAME = re.compile(r"(?:__)?(?:nv_)?(half|bfloat16|float|double)([1-4]?)")
 _INTEGER_VECTOR = re.compile(r"u?(char|short|int|long)[1-4]")
@@ -41,6 +43,14 @@ class Role(Enum):
     BUFFER = auto()
     OBJECT = auto()
     """Anything else, made by its `initializer`."""
+
+
+class Bound(NamedTuple):
+    """The values of a parameter with which the flagged code can be reached."""
+
+    name: str
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)
@@ -88,6 +98,15 @@ class Inputs:
         if ELEMENTS in settings and ELEMENTS in self.settings and all(each.name != ELEMENTS for each in items):
             items.insert(0, Input(ELEMENTS, Role.NUMBER, "", ir.UNKNOWN, settings[ELEMENTS]))
         return Inputs(tuple(items), self.given.union(settings))
+
+    def within(self, bounds: Iterable[Bound]) -> Inputs:
+        limits = {each.name: each for each in bounds}
+
+        def clamped(item: Input) -> Input:
+            bound = limits.get(item.name) if item.type.kind is Kind.INTEGER else None
+            return replace(item, value=max(bound.low, min(item.value, bound.high))) if bound else item
+
+        return replace(self, items=tuple(map(clamped, self.items)))
 
     def flag_choices(self) -> Iterator[Inputs]:
         """These inputs, then the same with other values of the first few flags."""
@@ -164,6 +183,12 @@ class Supplier:
 
     def supply(self, name: str, type: ir.Type) -> str:
         """Make an input, unless it has been made with this type, and return its name."""
+        is_pointer, target = type.kind is Kind.POINTER, type.element
+        if target and "." not in name and target.element and target.element.name in _GRAPHS:  # For the code to fill.
+            self._items.append(Input(name, Role.OBJECT, self.spelling(target), target, initializer="nullptr"))
+            return "&" * is_pointer + name
+        if is_pointer and target and "." not in name and name in self._on_host and self._holds_pointers(target):
+            return "&" + self.supply(name, target)
         type = self._resolved(type.element if type.kind is Kind.REFERENCE and type.element else type)
         while same := next((each for each in self._items if each.name == name), None):
             if same.spelling == self.spelling(type):
@@ -187,6 +212,11 @@ class Supplier:
         else:
             self._object(name, type)
         return name
+
+    def _holds_pointers(self, type: ir.Type) -> bool:
+        """A buffer of such structs would be all zeros, so the host is better served by one that is made up."""
+        fields = self._program.record(type.record).fields if type.kind is Kind.RECORD else ()
+        return any(each.type.kind is Kind.POINTER for each in fields)
 
     def constant(self, name: str, type: ir.Type, value: float) -> str:
         while any(each.name == name for each in self._items):

@@ -15,7 +15,6 @@ from launchlint.verify.children import kernel_of
 from launchlint.verify.code import Code, Obstacle, indented
 from launchlint.verify.experiment import Experiment, KernelCall, Replay
 from launchlint.verify.inputs import Inputs, Role, Supplier
-from launchlint.verify.remedies import Method
 
 _BLOCK = (256, 1, 1)
 _TURNS = 100
@@ -25,7 +24,7 @@ _SIZES = (("char", 1), ("bool", 1), ("short", 2), ("long", 8), ("double", 8), ("
 
 
 def replayed(assembler: Assembler, comparison: costs.Comparison) -> Experiment:
-    if not comparison.launches or any(each.method is Method.BATCH for each in comparison.remedies):
+    if not comparison.launches or any(each.method.gathers for each in comparison.remedies):
         raise Obstacle("the launches cannot be replayed without the host's code")
     code, change = assembler.code, costs.change(comparison)
     kernels = [kernel_of(each) for each in comparison.launches]

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from launchlint import ir
-from launchlint.analysis.facts import Conflict, Graph, Launch, Loop
+from launchlint.analysis.facts import Breach, Conflict, Dangling, Graph, Launch, Loop, Race
+from launchlint.analysis.values import Site
 from launchlint.checks.children import Chain
 from launchlint.checks.draft import Draft
+from launchlint.checks.loops import Overhead
+from launchlint.checks.streams import Stray
+from launchlint.checks.timing import Mistimed
 from launchlint.findings import Finding
 from launchlint.frontend.flags import Flags
 from launchlint.frontend.slicing import Slicer
@@ -18,10 +22,11 @@ from launchlint.project.locator import Locator
 from launchlint.project.paths import shown
 from launchlint.project.reading import Reader
 from launchlint.project.tasks import Task
-from launchlint.verify import costs, kernels, races
+from launchlint.verify import configurations, costs, hazards, kernels, races, timers
 from launchlint.verify.assembly import Assembler, Change
 from launchlint.verify.code import Code, Obstacle
-from launchlint.verify.experiment import Experiment, Plan
+from launchlint.verify.experiment import Experiment, Plan, Question
+from launchlint.verify.sizes import Search
 
 Key = tuple[str, str, int, int]
 
@@ -45,8 +50,7 @@ class Planner:
         plans: dict[Key, Plan] = {}
         for unit, facts, drafts in self._linter.analyse(closure, task, self._linter.tally(closure, task)):
             code = Code(unit, facts, slicer)
-            # The outermost caller knows most about the arguments.
-            for draft in sorted((each for each in drafts if each.rule in self._rules), key=lambda each: -_depth(each)):
+            for draft in sorted((each for each in drafts if each.rule in self._rules), key=_rank):
                 key = key_of(locator.candidate(draft).finding)
                 if key in self._wanted and key not in plans:
                     plans[key] = self._plan(code, draft, self._wanted[key], task.flags)
@@ -66,9 +70,32 @@ class Planner:
         return Plan(tuple(experiments), tuple(dict.fromkeys(obstacles)))
 
 
-def _depth(draft: Draft) -> int:
-    subject = draft.subject.launches[0] if isinstance(draft.subject, Chain) else draft.subject
-    return len(subject.site.calls) if isinstance(subject, Conflict | Launch | Loop | Graph) else 0
+def _rank(draft: Draft) -> int:
+    """The outermost caller knows most about the arguments. But an omitted stream needs the stream to be made up."""
+    sites = _sites(draft.subject)
+    depth = len(sites[0].calls) if sites else 0
+    return depth if isinstance(draft.subject, Stray) else -depth
+
+
+def _sites(subject: object) -> tuple[Site, ...]:
+    match subject:
+        case Conflict():
+            return subject.site, subject.pending.work.site
+        case Launch() | Loop() | Graph():
+            return (subject.site,)
+        case Chain():
+            return (subject.launches[0].site,)
+        case Overhead():
+            return (subject.loop.site,)
+        case Stray() | Breach():
+            return (subject.operation.site,)
+        case Mistimed():
+            return (subject.launch.site,)
+        case Race():
+            return (subject.later.site,)
+        case Dangling():
+            return (subject.work.site,)
+    return ()
 
 
 def _ways(assembler: Assembler, draft: Draft) -> Iterator[Callable[[], Experiment | None]]:
@@ -83,10 +110,17 @@ def _ways(assembler: Assembler, draft: Draft) -> Iterator[Callable[[], Experimen
         if root.name != "main":
             yield lambda: assembler.call(change(), root)
 
-    if isinstance(conflict := draft.subject, Conflict):
-        root = _root_of(code, conflict)
-        for change in races.changes(code, conflict, root):
-            yield from hosted(partial(replace, change), root)
+    if (changes := _changes(code, draft)) is not None:
+        root = _root_of(code, draft)
+        for change in changes:
+            if change.after_call and root.name == "main":
+                raise Obstacle("`main` has no caller to give it a stream")
+            ways = list(hosted(partial(replace, change), root))
+            # A program's own sizes and streams say little of a fault that takes other ones.
+            if change.question is Question.OMISSION:
+                yield ways[-1]
+            else:
+                yield from reversed(ways) if change.sizes.search is not Search.NONE else ways
         return
     for comparison in costs.comparisons(code, draft):
         if not any(each.assumed for each in comparison.launches):
@@ -95,9 +129,31 @@ def _ways(assembler: Assembler, draft: Draft) -> Iterator[Callable[[], Experimen
             yield partial(kernels.replayed, assembler, comparison)
 
 
-def _root_of(code: Code, conflict: Conflict) -> ir.Function:
-    outermost = conflict.site.at_depth(0), conflict.pending.work.site.at_depth(0)
+def _changes(code: Code, draft: Draft) -> Iterable[Change] | None:
+    """None for a rule about cost."""
+    match draft.subject:
+        case Conflict() as conflict:
+            return races.changes(code, conflict, _root_of(code, draft))
+        case Race() as race:
+            return [hazards.two_streams(code, race)]
+        case Stray() as stray:
+            return hazards.omitted_stream(code, stray)
+        case Breach() as breach:
+            return [hazards.capture(code, breach)]
+        case Dangling() as dangling:
+            return [hazards.dead_buffer(code, dangling)]
+        case Mistimed() as mistimed:
+            return [timers.change(code, mistimed, Question.COLD if draft.rule == "cold-timing" else Question.UNSYNCED)]
+        case Launch() as launch if draft.rule == "pdl-misuse":
+            return [hazards.early_start(code, launch)]
+        case Launch() as launch if draft.rule in configurations.RULES:
+            return [configurations.change(code, draft, launch)]
+    return None
+
+
+def _root_of(code: Code, draft: Draft) -> ir.Function:
+    outermost = [each.at_depth(0) for each in _sites(draft.subject)]
     signatures = map(code.unit.signature, code.unit.definitions())
     if root := next((each for each in signatures if any(map(each.span.holds, outermost))), None):
         return root
-    raise Obstacle("the function that holds the race was not found")
+    raise Obstacle("the function that holds it was not found")

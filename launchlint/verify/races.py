@@ -8,12 +8,10 @@ from launchlint import ir
 from launchlint.analysis.facts import Conflict, Use
 from launchlint.analysis.values import Input
 from launchlint.frontend.slicing import Edit
-from launchlint.verify.assembly import Change
+from launchlint.verify.assembly import FEW_ITEMS, Change
 from launchlint.verify.code import Code, at
 from launchlint.verify.experiment import Question
 
-_ITEMS = 256
-"""A race needs little data, and small sizes fit the buffers that the code allocates for itself."""
 _NEXT_OWNER = "the released memory is overwritten at once, as its next owner could"
 
 
@@ -33,7 +31,7 @@ def changes(code: Code, conflict: Conflict, root: ir.Function) -> Iterator[Chang
 
     def change(watch: list[Edit], *notes: str) -> Change:
         return Change(
-            Question.RACE, ("race.cuh",), (*edits, *watch), spans, on_host=tuple(on_host), notes=notes, total=_ITEMS
+            Question.RACE, ("race.cuh",), (*edits, *watch), spans, on_host=tuple(on_host), notes=notes, total=FEW_ITEMS
         )
 
     forms = (ir.Index, ir.Member, ir.Name, *([ir.Call] if work.kernel or code.bare(site.span).endswith("]") else []))

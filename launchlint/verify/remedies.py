@@ -20,6 +20,12 @@ class Method(Enum):
     ONE_BLOCK = "OneBlock", "grids.cuh"
     PACKED_BLOCKS = "PackedBlocks", "grids.cuh"
     BATCH = "Batch", "grids.cuh"
+    WHOLE_WARPS = "WholeWarps", "grids.cuh"
+    NO_WAITS = "NoWaits", "overheads.cuh"
+    NO_EVENTS = "NoEvents", "overheads.cuh"
+    KEPT_BUFFERS = "KeptBuffers", "overheads.cuh"
+    FUSED = "Fused", "overheads.cuh"
+    BY_REFERENCE = "Version", "overheads.cuh"
     GRAPH = "ReplayedGraph", "graphs.cuh"
     DEPENDENT_LAUNCH = "DependentLaunch", "graphs.cuh"
     KEPT_GRAPH = "KeptGraph", "graphs.cuh"
@@ -28,7 +34,12 @@ class Method(Enum):
 
     @property
     def reshapes(self) -> bool:
-        return self in (Method.FULL_GRID, Method.ONE_BLOCK, Method.PACKED_BLOCKS)
+        return self in (Method.FULL_GRID, Method.ONE_BLOCK, Method.PACKED_BLOCKS, Method.WHOLE_WARPS)
+
+    @property
+    def gathers(self) -> str | None:
+        """For a method that makes one launch of many, the harness's function that takes the place of each."""
+        return {Method.BATCH: "add_to_batch", Method.FUSED: "add_turn"}.get(self)
 
 
 @dataclass(frozen=True)

@@ -97,6 +97,9 @@ class _Trial:
                 grid, block = (8 * self._device.multiprocessors, 1, 1), (256, 1, 1)
             case Method.ONE_BLOCK:
                 grid, block = (1, 1, 1), (1024, 1, 1)
+            case Method.WHOLE_WARPS:
+                threads = -(-block[0] // 32) * 32
+                grid, block = (-(-grid[0] * block[0] // threads), grid[1], grid[2]), (threads, block[1], block[2])
             case Method.PACKED_BLOCKS:
                 address, size = checked(cu.cuModuleGetGlobal(self._module, self._symbols[_WRITTEN_GRID]))
                 checked(cu.cuMemcpyHtoD(address, struct.pack("3I", *grid), size))

@@ -56,6 +56,11 @@ class Verification:
     notes: tuple[str, ...] = ()
     """How the experiment departed from the code as written."""
     reproducer: str | None = None
+    error: str | None = None
+    """The name of the CUDA error that was seen."""
+    reported_us: float | None = None
+    """What a flagged timer measures, where `warm_us` is what it should."""
+    warm_us: float | None = None
 
 
 @dataclass(frozen=True)

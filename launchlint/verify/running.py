@@ -6,21 +6,14 @@ import pickle
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from threading import Event
 
-from launchlint.verify import process, toolchain, verdicts
+from launchlint.verify import procedures, process, toolchain
 from launchlint.verify.experiment import PROGRAM, Experiment, Plan, Question
-from launchlint.verify.inputs import Inputs
 from launchlint.verify.results import Verdict, Verification
 from launchlint.verify.verdicts import Log
-
-_SHORT_HOLD_MS, _LONG_HOLD_MS = 100, 1500
-_NOT_REACHED = "the run did not reach the flagged code"
-
-
-class _Failed(Exception):
-    """This experiment gave no verdict."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +31,7 @@ class Job:
 
     @property
     def is_timed(self) -> bool:
-        return any(each.question is not Question.RACE for each in self._plan.experiments)
+        return any(each.question.is_timed for each in self._plan.experiments)
 
     def first_that_builds(self) -> Experiment | None:
         built = (each for i, each in enumerate(self._plan.experiments) if not isinstance(self._command(i), str))
@@ -70,73 +63,37 @@ class Job:
         return [folder / PROGRAM]
 
     def run(self) -> Verification:
-        reasons = []
+        reasons, best = [], None
         for number, experiment in enumerate(self._plan.experiments):
             command = self._command(number)
             if isinstance(command, str):
                 reasons.append(command)
                 continue
             try:
-                result = (self._race if experiment.question is Question.RACE else self._cost)(experiment, command)
-            except _Failed as failure:
+                result = procedures.answer(experiment, partial(self._execute, command))
+            except procedures.Failed as failure:
                 reasons.append(f"{experiment.label}: {failure}")
-            else:
-                return replace(result, notes=(f"it ran {experiment.label}", *experiment.notes, *result.notes))
-        return self.unverifiable(reasons)
+                continue
+            result = replace(result, notes=(f"it ran {experiment.label}", *experiment.notes, *result.notes))
+            if result.verdict is Verdict.CONFIRMED or experiment.question is not Question.OMISSION:
+                return result
+            best = result if best is None or best.verdict is Verdict.REFUTED else best
+        # Each experiment on an omitted stream tries one order, so it takes them all to refute.
+        if best and best.verdict is Verdict.REFUTED and (untried := (*reasons, *self._plan.obstacles)):
+            return replace(best, verdict=Verdict.INCONCLUSIVE, notes=(*best.notes, *untried))
+        return best or self.unverifiable(reasons)
 
     def _execute(self, command: Sequence[str | Path], settings: Mapping[str, float]) -> tuple[Log, str]:
         """What it reported, and what went wrong, if anything did."""
-        report = self._folder / "report"
+        report, contents = self._folder / "report", self._folder / "contents"
         report.write_bytes(b"")
-        environment = {f"LAUNCHLINT_{name}": str(value) for name, value in {**settings, "REPORT": report}.items()}
+        contents.write_bytes(b"")
+        given = {**settings, "REPORT": report, "CONTENTS": contents}
+        environment = {f"LAUNCHLINT_{name}": str(value) for name, value in given.items()}
         done = process.run(command, self._bench.limits, environment=environment, cancelled=self._bench.cancelled)
-        log = Log.parse(report.read_text(errors="replace"))
+        log = Log.parse(report.read_text(errors="replace"), contents.read_bytes())
+        contents.unlink()
         if failures := log.all("failed"):
             return log, failures[0]["text"]
         last_words = "".join(f" ({line.strip()[:200]})" for line in done.stderr.strip().splitlines()[-1:])
         return log, done.failure and f"it {done.failure}{last_words}"
-
-    def _cost(self, experiment: Experiment, command: Sequence[str | Path]) -> Verification:
-        choices = list(experiment.inputs.flag_choices())
-        inputs, remedies, why = choices.pop(0), len(experiment.remedies), experiment.why_no_remedy
-        while True:
-            log, failure = self._execute(command, {**inputs.settings, "REMEDIES": remedies})
-            if log.all("done"):
-                break
-            if remedies and (tried := log.all("trying")):
-                remedies, why = tried[-1]["version"] - 1, f"{tried[-1]['name']} could not be run: {failure}"
-            elif not failure and not log.all("reached") and choices:
-                inputs = choices.pop(0)
-            elif failure and (smaller := inputs.smaller()):
-                inputs = smaller
-            else:
-                raise _Failed(
-                    failure or ("the flagged code was left by a jump" if log.all("reached") else _NOT_REACHED)
-                )
-        if experiment.question is Question.REBUILDING and log.all("ran")[-1]["instantiations"] < 2:
-            raise _Failed("it instantiates a graph only once")
-        return replace(verdicts.of_cost(log, why), assumed=inputs.assumed())
-
-    def _race(self, experiment: Experiment, command: Sequence[str | Path]) -> Verification:
-        """Look for inputs that make the use come first. The long hold is for slow host code."""
-        late: tuple[Inputs, int, Log] | None = None
-        failure = ""
-        for hold in (_SHORT_HOLD_MS, _LONG_HOLD_MS):
-            for inputs in experiment.inputs.flag_choices():
-                log, failure = self._execute(command, {**inputs.settings, "HOLD_MS": hold})
-                if log.is_early:
-                    return self._judge(command, inputs, hold, log)
-                late = (inputs, hold, log) if log.all("use") else late
-            if late is None:
-                raise _Failed(failure or _NOT_REACHED)
-        assert late is not None
-        return self._judge(command, *late)
-
-    def _judge(self, command: Sequence[str | Path], inputs: Inputs, hold: int, written: Log) -> Verification:
-        remedied, reference = (
-            self._execute(command, {**inputs.settings, "HOLD_MS": each, "WAIT": 1})[0] for each in (hold, 0)
-        )
-        has_own_inputs = not inputs.assumed()
-        return replace(
-            verdicts.of_race(written, remedied, reference, has_own_inputs=has_own_inputs), assumed=inputs.assumed()
-        )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import math
 import random
+from array import array
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -24,17 +25,24 @@ class Log:
     """The lines that one run of an experiment reported."""
 
     events: tuple[Event, ...]
+    contents: bytes = b""
+    """Those of the reported buffers that fitted."""
 
     @staticmethod
-    def parse(text: str) -> Log:
+    def parse(text: str, contents: bytes = b"") -> Log:
         events = []
         for line in text.splitlines():
             with suppress(json.JSONDecodeError):  # A crash can cut the last line short.
                 events.append(json.loads(line))
-        return Log(tuple(events))
+        return Log(tuple(events), contents)
 
     def all(self, kind: str) -> list[Event]:
         return [each for each in self.events if each["event"] == kind]
+
+    def words(self, buffer: Event) -> Sequence[int]:
+        """A buffer's contents, four bytes at a time. Empty if it was not stored."""
+        start, size = buffer["offset"], buffer["bytes"]
+        return () if start is None else array("I", self.contents[start : start + size] + bytes(-size % 4))
 
     @property
     def is_early(self) -> bool:

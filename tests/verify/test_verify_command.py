@@ -5,12 +5,14 @@ import os
 import re
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pytest
 
 from launchlint.api import check
+from launchlint.findings import Report
 from launchlint.project.plan import Plan as Files
 from launchlint.project.request import Request
 from launchlint.verify import process, session, toolchain
@@ -30,15 +32,25 @@ def verified(*arguments: object) -> list[dict[str, Any]]:
     return findings
 
 
-def planned(path: Path, **settings: float) -> dict[tuple[str, int], Plan]:
-    report = check(path)
-    plans = session.plans(report, session.Request(Files(Request([str(path)])), settings, 1, process.Limits()))
+def request(*paths: Path, jobs: int = 1, **settings: float) -> session.Request:
+    return session.Request(Files(Request(list(map(str, paths)))), settings, jobs, process.Limits())
+
+
+def planned(path: Path, report: Report | None = None, **settings: float) -> dict[tuple[str, int], Plan]:
+    report = report or check(path)
+    plans = session.plans(report, request(path, **settings))
     return {(each.rule, each.line): plan for each, plan in zip(report.findings, plans, strict=True)}
 
 
 def marked(path: Path) -> dict[tuple[str, int], str]:
     lines = enumerate(path.read_text().splitlines(), 1)
     return {(it[1], number): it[2] for number, line in lines if (it := re.search(r"verdict: (\S+) (\w+)", line))}
+
+
+def marked_findings(*paths: Path) -> Report:
+    """Of every rule, also those that are off by default."""
+    report = check(paths, select=["ALL"])
+    return replace(report, findings=tuple(it for it in report.findings if (it.rule, it.line) in marked(Path(it.path))))
 
 
 def test_without_a_gpu_it_says_what_to_install() -> None:
@@ -61,7 +73,9 @@ def test_a_bad_setting_is_named(tmp_path: Path, setting: str, cause: str) -> Non
 
 @pytest.mark.parametrize("path", sorted(CASES.glob("*.cu")), ids=lambda path: path.stem)
 def test_each_marked_finding_has_an_experiment(path: Path) -> None:
-    assert marked(path).keys() <= {key for key, plan in planned(path).items() if plan.experiments}
+    assert marked(path).keys() <= {
+        key for key, plan in planned(path, marked_findings(path)).items() if plan.experiments
+    }
 
 
 def test_sizes_are_assumed_and_can_be_set() -> None:
@@ -100,6 +114,12 @@ def test_an_extension_without_its_headers_is_replayed(tmp_path: Path) -> None:
         ("control-chain", "cdp-control-chain"),
         ("rebuilt-graph", "graph-not-reused"),
         ("one-thread", "tiny-launch"),
+        ("early-start", "pdl-misuse"),
+        ("capture", "capture-unsafe-call"),
+        ("capture", "capture-dangling-host-pointer"),
+        ("configurations", "truncated-grid"),
+        ("overheads", "fusible-launch-loop"),
+        ("timers", "unsynced-timing"),
     ],
 )
 def test_the_most_faithful_experiment_builds(tmp_path: Path, name: str, rule: str) -> None:
@@ -118,11 +138,16 @@ def test_emit_writes_a_reproducer(tmp_path: Path) -> None:
 @pytest.mark.gpu
 @pytest.mark.nvcc
 def test_every_marked_verdict() -> None:
-    results = {(Path(it["path"]).name, it["rule"], it["line"]): it["verification"] for it in verified(CASES)}
+    everything = request(CASES, jobs=os.cpu_count() or 1)
+    report = session.verify(marked_findings(CASES), everything, toolchain.find_device(), None)
+    results = {(Path(it.path).name, it.rule, it.line): vars(it)["verification"] for it in report.findings}
     expected = {(path.name, *key): verdict for path in CASES.glob("*.cu") for key, verdict in marked(path).items()}
-    assert {key: results[key]["verdict"] for key in expected} == expected
+    assert {key: results[key].verdict for key in expected} == expected
     stale = results["stale-grid-program.cu", "stale-launch-config", 19]
-    assert (stale["read"], stale["expected"]) == (3, 48)
+    assert (stale.read, stale.expected) == (3, 48)
+    overtaken = results["streams.cu", "stream-mismatch", 14]
+    assert (overtaken.read, overtaken.expected) == (3, 6)
+    assert "76 more differ" in results["configurations.cu", "truncated-grid", 44].reason
 
 
 @pytest.mark.gpu
@@ -162,9 +187,8 @@ def test_the_pending_limit_is_raised_for_many_children(tmp_path: Path) -> None:
 def test_without_nvcc_the_kernels_are_replayed(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setattr(session, "_optional_nvcc", lambda: None)
     (tmp_path / "op.cu").write_text(EXTENSION)
-    paths = [str(CASES / "one-thread.cu"), str(CASES / "rebuilt-graph.cu"), str(tmp_path / "op.cu")]
-    request = session.Request(Files(Request(paths)), {}, 2, process.Limits())
-    report = session.verify(check(paths), request, toolchain.find_device(), None)
+    paths = [CASES / "one-thread.cu", CASES / "rebuilt-graph.cu", tmp_path / "op.cu"]
+    report = session.verify(check(paths), request(*paths, jobs=2), toolchain.find_device(), None)
     results = {Path(each.path).stem: vars(each)["verification"] for each in report.findings}
     verdicts = {name: each.verdict for name, each in results.items()}
     assert verdicts == {"one-thread": "confirmed", "rebuilt-graph": "unverifiable", "op": "measured"}, results
@@ -173,9 +197,7 @@ def test_without_nvcc_the_kernels_are_replayed(tmp_path: Path, monkeypatch: pyte
 
 @pytest.mark.parametrize("folder", ["patterns", "field"])
 def test_every_rule_gets_an_experiment_or_a_reason(folder: str) -> None:
-    path = str(FIXTURES / folder)
-    report = check(path, select=["ALL"])
-    plans = session.plans(report, session.Request(Files(Request([path])), {}, 1, process.Limits()))
+    plans = session.plans(check(FIXTURES / folder, select=["ALL"]), request(FIXTURES / folder))
     reasons = {each for plan in plans for each in plan.obstacles}
     assert all(plan.experiments or plan.obstacles for plan in plans)
     assert not [each for each in reasons if re.search("internal error|could be planned", each)]

@@ -59,6 +59,17 @@ template <class T> __device__ T block_sum(T value) {
   return warp_sum(of_warp[threadIdx.x % 32]);
 }
 
+__device__ inline unsigned long long nanoseconds() {
+  unsigned long long now;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now)::"memory");
+  return now;
+}
+
+__device__ inline void spin(double milliseconds) {
+  for (auto start = nanoseconds(); nanoseconds() - start < 1e6 * milliseconds;) {
+  }
+}
+
 // Programmatic dependent launch. Both instructions do nothing in a kernel that is launched in the ordinary way.
 __device__ inline void await_previous_kernel() {
 #if __CUDA_ARCH__ >= 900

@@ -30,6 +30,16 @@ struct OneBlock : Reshaped {
   void reshape(Work& launch) override { launch.grid = 1, launch.block = 1024; }
 };
 
+// As many threads as were written, in blocks that are rounded up to whole warps.
+struct WholeWarps : Reshaped {
+  using Reshaped::Reshaped;
+  void reshape(Work& launch) override {
+    size_t threads = size_t(launch.grid.x) * launch.block.x;
+    launch.block.x = (launch.block.x + 31) / 32 * 32;
+    launch.grid.x = (threads + launch.block.x - 1) / launch.block.x;
+  }
+};
+
 // A thread for each block that was written.
 struct PackedBlocks : Reshaped {
   using Reshaped::Reshaped;

@@ -50,10 +50,13 @@ template <class Make> auto table(Memory memory, size_t count, Make make) {
   return (decltype(make())*)copy_to(memory, items.data(), count * sizeof items[0]);
 }
 
+inline unsigned stream_flags = cudaStreamDefault;
+inline std::vector<cudaStream_t> made_streams;
+
 inline cudaStream_t new_stream() {
   cudaStream_t stream;
-  require(cudaStreamCreate(&stream), "creating a stream");
-  return stream;
+  require(cudaStreamCreateWithFlags(&stream, stream_flags), "creating a stream");
+  return made_streams.push_back(stream), stream;
 }
 
 inline cudaEvent_t new_event() {

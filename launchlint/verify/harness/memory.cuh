@@ -1,6 +1,7 @@
 // Knows all the memory that kernels can write, so that each run can start from one state and be compared with another.
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 #include <vector>
@@ -12,31 +13,86 @@ namespace launchlint {
 
 class Allocations {
  public:
-  using Sizes = std::map<void*, size_t>;
+  struct Block {
+    void* start;
+    size_t bytes, serial;
+  };
 
   cudaError_t add(cudaError_t status, void* const* pointer, size_t bytes) {
     std::lock_guard<std::mutex> lock(mutex_);
-    if (status == cudaSuccess && bytes && !frozen_) sizes_[*pointer] = bytes;
+    if (status == cudaSuccess && bytes && !frozen_) blocks_[*pointer] = {*pointer, bytes, made_++};
     return status;
   }
   // Whether to free it really. What the first run found, every later run must find too.
   bool remove(void* pointer) {
     std::lock_guard<std::mutex> lock(mutex_);
-    if (frozen_) return !sizes_.count(pointer);
-    sizes_.erase(pointer);
+    if (frozen_) return !blocks_.count(pointer);
+    blocks_.erase(pointer);
     return true;
   }
-  const Sizes& freeze() { return frozen_ = true, sizes_; }
+  // In the order of their making, which unlike their addresses is the same in every process.
+  std::vector<Block> list() {
+    std::lock_guard<std::mutex> lock(mutex_);
+    std::vector<Block> all;
+    for (auto& each : blocks_) all.push_back(each.second);
+    std::sort(all.begin(), all.end(), [](const Block& a, const Block& b) { return a.serial < b.serial; });
+    return all;
+  }
+  std::vector<Block> freeze() { return frozen_ = true, list(); }
 
  private:
   std::mutex mutex_;
-  Sizes sizes_;
+  std::map<void*, Block> blocks_;
+  size_t made_ = 0;
   bool frozen_ = false;
 };
 
 inline Allocations& allocations() {
   static Allocations& all = *new Allocations;  // The program's own statics may free memory after ours are gone.
   return all;
+}
+
+// While it is open, what the program frees is kept for its next allocation.
+class Pool {
+ public:
+  using Release = cudaError_t (*)(void*);
+  enum Kind { device, managed, pinned };
+  size_t reuses = 0;
+
+  void open() { is_open_ = true, reuses = 0; }
+  void close() {
+    for (Block& each : blocks_)
+      if (each.release) each.release(each.start);
+    blocks_.clear(), is_open_ = false;
+  }
+  template <class Real> cudaError_t allocate(Kind kind, void** pointer, size_t bytes, Real real) {
+    for (Block& each : blocks_)
+      if (each.release && each.kind == kind && each.bytes >= bytes)
+        return each.release = nullptr, *pointer = each.start, ++reuses, cudaSuccess;
+    cudaError_t status = allocations().add(real(), pointer, bytes);
+    if (is_open_ && !status) blocks_.push_back({*pointer, bytes, kind, nullptr});
+    return status;
+  }
+  cudaError_t free(void* pointer, Release release) {
+    for (Block& each : blocks_)
+      if (each.start == pointer) return each.release = release, cudaSuccess;
+    return allocations().remove(pointer) ? release(pointer) : cudaSuccess;
+  }
+
+ private:
+  struct Block {
+    void* start;
+    size_t bytes;
+    Kind kind;
+    Release release;  // Null while it is in use.
+  };
+  std::vector<Block> blocks_;
+  bool is_open_ = false;
+};
+
+inline Pool& pool() {
+  static Pool& only = *new Pool;
+  return only;
 }
 
 template <class T> void track_variable(T& variable) {
@@ -71,7 +127,7 @@ class Snapshot {
  public:
   void take() {
     if (parts_.empty())
-      for (auto [live, bytes] : allocations().freeze()) {
+      for (auto [live, bytes, serial] : allocations().freeze()) {
         parts_.push_back({(unsigned char*)live, nullptr, bytes});
         require(cudaMalloc(&parts_.back().saved, bytes), "saving the program's memory");
       }
@@ -118,31 +174,34 @@ class Snapshot {
 
 }  // namespace launchlint
 
+#define LAUNCHLINT_ALLOCATE(kind, call) \
+  return launchlint::pool().allocate(launchlint::Pool::kind, pointer, bytes, [&] { return call; })
+
 LAUNCHLINT_WRAP(cudaMalloc, void** pointer, size_t bytes) {
-  return launchlint::allocations().add(LAUNCHLINT_REAL(cudaMalloc)(pointer, bytes), pointer, bytes);
+  LAUNCHLINT_ALLOCATE(device, LAUNCHLINT_REAL(cudaMalloc)(pointer, bytes));
 }
 LAUNCHLINT_WRAP(cudaMallocAsync, void** pointer, size_t bytes, cudaStream_t stream) {
   return launchlint::allocations().add(LAUNCHLINT_REAL(cudaMallocAsync)(pointer, bytes, stream), pointer, bytes);
 }
 LAUNCHLINT_WRAP(cudaMallocManaged, void** pointer, size_t bytes, unsigned flags) {
-  return launchlint::allocations().add(LAUNCHLINT_REAL(cudaMallocManaged)(pointer, bytes, flags), pointer, bytes);
+  LAUNCHLINT_ALLOCATE(managed, LAUNCHLINT_REAL(cudaMallocManaged)(pointer, bytes, flags));
 }
 LAUNCHLINT_WRAP(cudaMallocHost, void** pointer, size_t bytes) {
-  return launchlint::allocations().add(LAUNCHLINT_REAL(cudaMallocHost)(pointer, bytes), pointer, bytes);
+  LAUNCHLINT_ALLOCATE(pinned, LAUNCHLINT_REAL(cudaMallocHost)(pointer, bytes));
 }
 LAUNCHLINT_WRAP(cudaHostAlloc, void** pointer, size_t bytes, unsigned flags) {
-  return launchlint::allocations().add(LAUNCHLINT_REAL(cudaHostAlloc)(pointer, bytes, flags), pointer, bytes);
+  LAUNCHLINT_ALLOCATE(pinned, LAUNCHLINT_REAL(cudaHostAlloc)(pointer, bytes, flags));
 }
 LAUNCHLINT_WRAP(cudaMallocPitch, void** pointer, size_t* pitch, size_t width, size_t height) {
   cudaError_t status = LAUNCHLINT_REAL(cudaMallocPitch)(pointer, pitch, width, height);
   return launchlint::allocations().add(status, pointer, *pitch * height);
 }
 LAUNCHLINT_WRAP(cudaFree, void* pointer) {
-  return launchlint::allocations().remove(pointer) ? LAUNCHLINT_REAL(cudaFree)(pointer) : cudaSuccess;
+  return launchlint::pool().free(pointer, LAUNCHLINT_REAL(cudaFree));
 }
 LAUNCHLINT_WRAP(cudaFreeAsync, void* pointer, cudaStream_t stream) {
   return launchlint::allocations().remove(pointer) ? LAUNCHLINT_REAL(cudaFreeAsync)(pointer, stream) : cudaSuccess;
 }
 LAUNCHLINT_WRAP(cudaFreeHost, void* pointer) {
-  return launchlint::allocations().remove(pointer) ? LAUNCHLINT_REAL(cudaFreeHost)(pointer) : cudaSuccess;
+  return launchlint::pool().free(pointer, LAUNCHLINT_REAL(cudaFreeHost));
 }

@@ -21,7 +21,11 @@ struct Work {
   const void* from = nullptr;
   size_t bytes = 0;
   dim3 grid, block;
-  bool overlaps = false;  // Whether to make it a programmatic dependent launch.
+  size_t shared = 0;
+  bool overlaps = false;             // Whether to make it a programmatic dependent launch.
+  cudaError_t status = cudaSuccess;  // Once it has been issued.
+
+  bool runs_on_the_device() const { return kind != event && kind != wait; }
 };
 
 // The experiment defines these. If `before` returns false, the work is left out.
@@ -30,13 +34,13 @@ void after(const Work& work);
 
 template <class Issue> cudaError_t submit(Work work, Issue issue) {
   if (!before(work)) return cudaSuccess;
-  cudaError_t status = issue(work);
+  work.status = issue(work);
   after(work);
-  return status;
+  return work.status;
 }
 
-inline Work launch_of(dim3 grid, dim3 block, cudaStream_t stream) {
-  return {Work::launch, stream, nullptr, nullptr, 0, grid, block};
+inline Work launch_of(dim3 grid, dim3 block, size_t shared, cudaStream_t stream) {
+  return {Work::launch, stream, nullptr, nullptr, 0, grid, block, shared};
 }
 
 }  // namespace launchlint
@@ -47,18 +51,19 @@ inline Work launch_of(dim3 grid, dim3 block, cudaStream_t stream) {
   return submit(work, [&](const Work& w) { return call; })
 
 LAUNCHLINT_WRAP(cudaLaunchKernelExC, const cudaLaunchConfig_t* given, const void* kernel, void** arguments) {
-  return launchlint::submit(launchlint::launch_of(given->gridDim, given->blockDim, given->stream), [&](auto& w) {
-    cudaLaunchConfig_t changed = {w.grid, w.block, given->dynamicSmemBytes, w.stream, given->attrs, given->numAttrs};
+  auto work = launchlint::launch_of(given->gridDim, given->blockDim, given->dynamicSmemBytes, given->stream);
+  return launchlint::submit(work, [&](auto& w) {
+    cudaLaunchConfig_t changed = {w.grid, w.block, w.shared, w.stream, given->attrs, given->numAttrs};
     return LAUNCHLINT_REAL(cudaLaunchKernelExC)(&changed, kernel, arguments);
   });
 }
 
 namespace launchlint {
 
-inline cudaError_t launch_overlapped(const Work& work, const void* kernel, void** arguments, size_t shared) {
+inline cudaError_t launch_overlapped(const Work& work, const void* kernel, void** arguments) {
   cudaLaunchAttribute attribute = {cudaLaunchAttributeProgrammaticStreamSerialization};
   attribute.val.programmaticStreamSerializationAllowed = 1;
-  cudaLaunchConfig_t configuration = {work.grid, work.block, shared, work.stream, &attribute, 1};
+  cudaLaunchConfig_t configuration = {work.grid, work.block, work.shared, work.stream, &attribute, 1};
   return LAUNCHLINT_REAL(cudaLaunchKernelExC)(&configuration, kernel, arguments);
 }
 
@@ -66,9 +71,9 @@ inline cudaError_t launch_overlapped(const Work& work, const void* kernel, void*
 
 LAUNCHLINT_WRAP(cudaLaunchKernel, const void* kernel, dim3 grid, dim3 block, void** arguments, size_t shared,
                 cudaStream_t stream) {
-  LAUNCHLINT_SUBMIT(launch_of(grid, block, stream),
-                    w.overlaps ? launch_overlapped(w, kernel, arguments, shared)
-                               : LAUNCHLINT_REAL(cudaLaunchKernel)(kernel, w.grid, w.block, arguments, shared, w.stream));
+  LAUNCHLINT_SUBMIT(launch_of(grid, block, shared, stream),
+                    w.overlaps ? launch_overlapped(w, kernel, arguments)
+                               : LAUNCHLINT_REAL(cudaLaunchKernel)(kernel, w.grid, w.block, arguments, w.shared, w.stream));
 }
 
 #if CUDART_VERSION >= 13000  // Chevrons compile to this, and before CUDA 13 to the one above.
@@ -77,9 +82,9 @@ LAUNCHLINT_WRAP(cudaLaunchKernel, const void* kernel, dim3 grid, dim3 block, voi
 #endif
 LAUNCHLINT_WRAP(__cudaLaunchKernel, cudaKernel_t kernel, dim3 grid, dim3 block, void** arguments, size_t shared,
                 cudaStream_t stream) {
-  LAUNCHLINT_SUBMIT(launch_of(grid, block, stream),
-                    w.overlaps ? launch_overlapped(w, kernel, arguments, shared)
-                               : LAUNCHLINT_REAL(__cudaLaunchKernel)(kernel, w.grid, w.block, arguments, shared, w.stream));
+  LAUNCHLINT_SUBMIT(launch_of(grid, block, shared, stream),
+                    w.overlaps ? launch_overlapped(w, kernel, arguments)
+                               : LAUNCHLINT_REAL(__cudaLaunchKernel)(kernel, w.grid, w.block, arguments, w.shared, w.stream));
 }
 #undef __cudaLaunchKernel
 #endif
@@ -130,7 +135,7 @@ LAUNCHLINT_WRAP(cudaEventSynchronize, cudaEvent_t event) {
 LAUNCHLINT_WRAP(cudaDeviceSynchronize) { LAUNCHLINT_SUBMIT(Work{Work::wait}, LAUNCHLINT_REAL(cudaDeviceSynchronize)()); }
 
 LAUNCHLINT_WRAP(cudaMemcpy, void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
-  LAUNCHLINT_SUBMIT(Work{Work::blocking}, LAUNCHLINT_REAL(cudaMemcpy)(to, from, bytes, kind));
+  LAUNCHLINT_SUBMIT((Work{Work::blocking, nullptr, to, from, bytes}), LAUNCHLINT_REAL(cudaMemcpy)(to, from, bytes, kind));
 }
 
 LAUNCHLINT_WRAP(cudaMemcpyToSymbol, const void* symbol, const void* from, size_t bytes, size_t offset,
@@ -139,7 +144,8 @@ LAUNCHLINT_WRAP(cudaMemcpyToSymbol, const void* symbol, const void* from, size_t
 }
 
 LAUNCHLINT_WRAP(cudaMemcpyFromSymbol, void* to, const void* symbol, size_t bytes, size_t offset, cudaMemcpyKind kind) {
-  LAUNCHLINT_SUBMIT(Work{Work::blocking}, LAUNCHLINT_REAL(cudaMemcpyFromSymbol)(to, symbol, bytes, offset, kind));
+  LAUNCHLINT_SUBMIT((Work{Work::blocking, nullptr, to, nullptr, bytes}),
+                    LAUNCHLINT_REAL(cudaMemcpyFromSymbol)(to, symbol, bytes, offset, kind));
 }
 
 LAUNCHLINT_WRAP(cudaMemset, void* to, int value, size_t bytes) {

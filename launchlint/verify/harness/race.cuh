@@ -50,15 +50,8 @@ static __device__ void sample(const Watch& watch, char* to) {
     for (size_t i = 0; i < watch.written_bytes; ++i) to[i] = watch.written[i];
 }
 
-static __device__ unsigned long long nanoseconds() {
-  unsigned long long now;
-  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
-  return now;
-}
-
 static __global__ void hold(Watch* watch, double milliseconds) {
-  for (auto start = nanoseconds(); nanoseconds() - start < 1e6 * milliseconds;) {
-  }
+  spin(milliseconds);
   watch->is_over = true;
   __threadfence_system();
   sample(*watch, watch->at_start);

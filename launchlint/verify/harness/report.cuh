@@ -45,6 +45,6 @@ inline void require(cudaError_t status, const char* what) {
 }
 
 // Loading a kernel at its first launch can wait for the device, which would hide a race and spoil a timing.
-static const int loads_eagerly = setenv("CUDA_MODULE_LOADING", "EAGER", 1);
+static const bool loads_eagerly = !setting("COLD", 0) && !setenv("CUDA_MODULE_LOADING", "EAGER", 1);
 
 }  // namespace launchlint

@@ -80,6 +80,8 @@ class Trial {
     require(cudaMemset(heap_.start, 0, heap_bytes), "making a heap");
   }
 
+  bool is_timing() const { return step_.purpose == Purpose::time; }
+
   bool next_run() {
     if (running) finish_run();
     if (plan_.empty()) plan_round();

@@ -1,0 +1,66 @@
+"""Experiments on a launch's configuration: whether CUDA accepts it, and what it leaves undone."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+
+from launchlint.analysis.facts import Launch
+from launchlint.checks.draft import Draft
+from launchlint.frontend import outline
+from launchlint.frontend.slicing import Edit
+from launchlint.ir import Span
+from launchlint.verify import sizes
+from launchlint.verify.assembly import Change
+from launchlint.verify.code import Code, Obstacle, at
+from launchlint.verify.experiment import Question
+from launchlint.verify.hazards import watched
+from launchlint.verify.inputs import MILLION
+from launchlint.verify.marks import Role
+from launchlint.verify.sizes import Search, Sizes
+
+RULES = {
+    "invalid-launch-config": (Question.ACCEPTANCE, "Acceptance", Search.NONE),
+    "unbounded-launch-config": (Question.ACCEPTANCE, "Acceptance", Search.EXTREME),
+    "swapped-launch-config": (Question.ACCEPTANCE, "Acceptance", Search.LARGE),
+    "unchecked-launch": (Question.SILENCE, "Rejection", Search.NONE),
+    "missing-dynamic-smem": (Question.SHARED_MEMORY, "SharedMemory", Search.NONE),
+    "truncated-grid": (Question.LAST_ITEMS, "LastItems", Search.ODD),
+}
+"""Each rule's question, its watcher in `launches.cuh`, and the sizes to try."""
+
+
+def change(code: Code, draft: Draft, launch: Launch) -> Change:
+    if launch.parent:
+        raise Obstacle("the launch is made by a kernel, and only the host's launches can be watched")
+    question, constructor, search = RULES[draft.rule]
+    made = watched(code, question, "launches.cuh", constructor, {Role.FLAGGED: launch.written})
+    made = replace(made, bounds=sizes.bounds(launch.shapes[0].knowledge) if launch.shapes else ())
+    if question is Question.SILENCE:
+        return replace(
+            made, notes=("its first launch was given blocks of 2,048 threads, so that CUDA would reject it",)
+        )
+    if question is Question.SHARED_MEMORY:
+        return made
+    terms = [term for each in launch.shapes for term in (*each.grid, *each.block, each.shared)]
+    made = replace(made, sizes=Sizes.of(search, terms), total=MILLION)
+    if question is Question.LAST_ITEMS and (division := draft.cause):
+        return replace(made, edits=(*made.edits, *_watched_division(code, division)), spans=(*made.spans, division))
+    return made
+
+
+def _watched_division(code: Code, span: Span) -> list[Edit]:
+    """`a / b` becomes `divide(a, b)`. Its own sign is the last one outside brackets."""
+    text, offset, sign = code.slicer.code(span.path), span.start, None
+    while found := re.compile(rb"[/(\[{]").search(text, offset, span.end):
+        if found[0] == b"/":
+            sign, offset = found.span()
+        else:
+            offset = outline.closing(text, found.start())
+    if sign is None:
+        raise Obstacle("the division is written inside a macro")
+    return [
+        Edit(at(span.path, span.start), "launchlint::divide("),
+        Edit(Span(span.path, sign, sign + 1), ","),
+        Edit(at(span.path, span.end), ")"),
+    ]
