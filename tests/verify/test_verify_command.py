@@ -99,8 +99,9 @@ void forward(at::Tensor bins, at::Tensor items) {
 
 def test_an_extension_without_its_headers_is_replayed(tmp_path: Path) -> None:
     (tmp_path / "op.cu").write_text(EXTENSION)
-    (plan,) = planned(tmp_path / "op.cu").values()
-    (experiment,) = plan.experiments
+    plans = planned(tmp_path / "op.cu")
+    assert "cannot make up tensors" in plans["stream-mismatch", 7].obstacles[0]
+    (experiment,) = plans["tiny-launch", 7].experiments
     assert "at::Tensor" not in experiment.source
     assert experiment.replay and experiment.replay.calls[0].kernel == "tally<float>"
     assert "depend on each other" in experiment.why_no_remedy
@@ -188,7 +189,9 @@ def test_without_nvcc_the_kernels_are_replayed(tmp_path: Path, monkeypatch: pyte
     monkeypatch.setattr(session, "_optional_nvcc", lambda: None)
     (tmp_path / "op.cu").write_text(EXTENSION)
     paths = [CASES / "one-thread.cu", CASES / "rebuilt-graph.cu", tmp_path / "op.cu"]
-    report = session.verify(check(paths), request(*paths, jobs=2), toolchain.find_device(), None)
+    report = session.verify(
+        check(paths, select=["tiny-launch", "graph-not-reused"]), request(*paths, jobs=2), toolchain.find_device(), None
+    )
     results = {Path(each.path).stem: vars(each)["verification"] for each in report.findings}
     verdicts = {name: each.verdict for name, each in results.items()}
     assert verdicts == {"one-thread": "confirmed", "rebuilt-graph": "unverifiable", "op": "measured"}, results
