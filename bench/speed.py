@@ -211,7 +211,7 @@ def main() -> int:
     add("--sample", type=int, default=60, metavar="N", help="files for peer and for latency (default: %(default)s)")
     add("--seed", type=int, default=0, help="of the samples (default: %(default)s)")
     add("--tree", action="append", metavar="NAME", help=f"an archive or a folder to cache (default: {' '.join(TREES)})")
-    add("--length", type=int, default=100, metavar="N", help="repeats in the shorter function (default: %(default)s)")
+    add("--length", type=int, default=50, metavar="N", help="repeats in the shorter function (default: %(default)s)")
     add("--clang-tidy", default="clang-tidy", metavar="PROGRAM")
     add("--cuda", type=Path, default=Path("/usr/local/cuda"), metavar="DIR", help="(default: %(default)s)")
     options = parser.parse_args()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Set
 from contextlib import contextmanager
+from itertools import filterfalse
 
 from launchlint import ir
 from launchlint.analysis.calls import Calls
@@ -127,7 +128,7 @@ class Machine:
 
     def guard(self) -> tuple[Term, ...]:
         """The conditions under which the code that is running is reached."""
-        return tuple(each for each in self.state.path if each not in self.granted)
+        return tuple(filterfalse(self.granted.__contains__, self.state.path)) if self.granted else self.state.path
 
     def log(self, action: Action, name: str, site: Site) -> Operation:
         operations = self.timeline.operations

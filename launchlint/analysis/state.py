@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import compress, count
+from operator import ne
 from typing import NamedTuple
 
 from launchlint.analysis import order, terms
@@ -84,13 +86,14 @@ def _is_made_by_the_run(base: Atom) -> bool:
     return isinstance(base.meaning, Allocation) and base.meaning.certain and base.meaning.site is not None
 
 
+def _shared_length(a: tuple[Term, ...], b: tuple[Term, ...]) -> int:
+    return next(compress(count(), map(ne, a, b)), min(len(a), len(b)))
+
+
 def join(a: State, b: State) -> State:
     if not a.alive or not b.alive:
         return a if a.alive else b
-    shared = next(
-        (i for i, (x, y) in enumerate(zip(a.path, b.path, strict=False)) if x is not y and x != y),
-        min(len(a.path), len(b.path)),
-    )
+    shared = _shared_length(a.path, b.path)
     in_a, in_b = (reduce(terms.both, state.path[shared:], TRUE) for state in (a, b))
     if TRUE in (in_a, in_b):  # No branch tells them apart.
         choice = terms.truth(terms.unknown())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
 from collections.abc import Callable
 from itertools import chain
 
@@ -32,9 +33,9 @@ class Tally:
         active = {offset for offset in self.sites if unit.is_active(offset)}
         self._active |= active
         reached: set[int] = set()
+        in_order = sorted(active)
         for key in unit.definitions():
-            span = unit.signature(key).span
-            if any(span.start <= offset < span.end for offset in active):
+            if _within(unit.signature(key).span, in_order):
                 sides = {unit.function(key), unit.function(key, on_device=True)}
                 for node in chain.from_iterable(map(ir.walk, sides)):
                     if isinstance(node, ir.Launch) and node.configuration is not None and node.chevrons in active:
@@ -52,7 +53,7 @@ class Tally:
     def kernel_found(self, launch: ir.Span) -> None:
         """The analysis followed this launch to a kernel's body, perhaps through a pointer or a parameter."""
         if launch.path == self._source.path:
-            self.with_kernel.update(offset for offset in self.analysed if launch.start <= offset < launch.end)
+            self.with_kernel |= self.analysed.intersection(_within(launch, self.launches))
 
     def gaps(self) -> list[tuple[int, str, bool]]:
         """The offset and reason of each thing not analysed, and whether it is a launch."""
@@ -73,6 +74,10 @@ class Tally:
         if self.broken is not None:
             gaps.append((self.broken, "a brace, comment or #if could not be matched here", False))
         return gaps
+
+
+def _within(span: ir.Span, offsets: list[int]) -> list[int]:
+    return offsets[bisect_left(offsets, span.start) : bisect_left(offsets, span.end)]
 
 
 def _has_kernel(unit: Unit, launch: ir.Launch) -> bool:

@@ -51,6 +51,8 @@ _DECLARATIONS = {
     Role.LOOP: "#define {0}(...) while ($unknown)",
 }
 
+# `operator long` is for `switch` and `new[]`, which clang completes with it after an error. Were it implicit, clang
+# would weigh up to 144 built-in operators at each use of one of these.
 _ANY = """
 #define $PASTE(a, b) a##b
 #define $JOIN(a, b) $PASTE(a, b)
@@ -64,7 +66,7 @@ struct $any : $members {
   constexpr $any(...) {}
   template <int = 0> $any(const volatile $any&);
   template <class T> operator T&() const;
-  operator long() const;
+  explicit operator long() const;
   $any& operator()(...) const;
   template <int n> $any& operator()(const $any (&braced)[n], ...) const;
   $any& operator[](const $any&) const;

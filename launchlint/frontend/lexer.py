@@ -23,7 +23,10 @@ _OPEN = re.compile(rb"<\s*<\s*<+")
 _CLOSE_OR_BRACKET = re.compile(rb">\s*>\s*>(?!>)|[(){};]")
 _AFTER_OPERATOR = re.compile(rb"operator\s*\Z")
 _WORD = re.compile(rb"[A-Za-z_$][\w$]*")
-_CALLED = re.compile(rb"([A-Za-z_]\w*+)\s*+\(")
+_ONLY_WORDS = re.sub(rb"[^\w$]", b" ", bytes(range(256)))
+# These two read the text backwards, since a pattern that starts with a literal is found many times faster.
+_CALLED = re.compile(rb"\(\s*+(\w*[A-Za-z_])")
+_QUALIFIER = re.compile(rb"(?:<|::\s*+)([\w$]+)")
 _MEMBER = re.compile(rb"(?:\.\s*|->(?:\s*\n\s*)?)(?:template\s+)?([A-Za-z_]\w*+)(<[^;(){}]*>\s*\()?")
 _USES_CUDA = re.compile(
     rb"<<\s*<[^<]|__global__|__device__|\bcuda[A-Z]\w+\s*\(|\bcudaStream_t\b|\bcu(?:Launch|Mem|Stream)\w+\s*\("
@@ -136,11 +139,16 @@ class Source:
 
     @cached_property
     def words(self) -> frozenset[str]:
-        return frozenset(word.decode() for word in set(_WORD.findall(self.code)))
+        return distinct_words(self.code)
 
     @cached_property
     def called(self) -> frozenset[str]:
-        return frozenset(word.decode() for word in set(_CALLED.findall(self.code)))
+        return frozenset(word[::-1].decode() for word in set(_CALLED.findall(self.code[::-1])))
+
+    @cached_property
+    def qualifiers(self) -> list[tuple[str, int]]:
+        """Each name before `<` or `::`, with its offset."""
+        return _backwards(_QUALIFIER, self.code)
 
     @cached_property
     def members(self) -> frozenset[tuple[str, bool]]:
@@ -152,7 +160,15 @@ class Source:
         code = bytearray(self.code)
         for directive in self.directives:
             code[directive.start : directive.end] = b" " * (directive.end - directive.start)
-        return [(match[1].decode(), match.start()) for match in _CALLED.finditer(code)]
+        return _backwards(_CALLED, bytes(code))
+
+
+def _backwards(pattern: re.Pattern[bytes], code: bytes) -> list[tuple[str, int]]:
+    return [(match[1][::-1].decode(), len(code) - match.end()) for match in pattern.finditer(code[::-1])][::-1]
+
+
+def distinct_words(code: bytes) -> frozenset[str]:
+    return frozenset(word for word in set(code.translate(_ONLY_WORDS).decode().split()) if not word[0].isdigit())
 
 
 def words_in(code: bytes) -> list[str]:

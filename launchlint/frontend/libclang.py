@@ -441,6 +441,8 @@ class TranslationUnit:
         unsaved = [_UnsavedFile(os.fsencode(name), text, len(text)) for name, text in files.items()]
         self._handle = c_void_p()
         self._names: dict[int | None, str] = {None: ""}
+        self._positions: dict[int, tuple[str, int]] = {}
+        self._declarations: list[Cursor] = []
         self._file, self._offset = c_void_p(), c_uint()
         self._outputs = (byref(self._file), None, None, byref(self._offset))
         status = _c.parseTranslationUnit2(
@@ -463,8 +465,10 @@ class TranslationUnit:
             _c.disposeTranslationUnit(self._handle)
 
     def declarations(self) -> list[Cursor]:
-        root: Cursor = _c.getTranslationUnitCursor(self._handle)
-        return [child for child in root.children() if not 500 <= child.kind < 600]
+        if not self._declarations:  # Every macro and every use of one is a child too, so this is slow.
+            root: Cursor = _c.getTranslationUnitCursor(self._handle)
+            self._declarations = [child for child in root.children() if not 500 <= child.kind < 600]
+        return self._declarations
 
     def errors(self) -> Iterator[Diagnostic]:
         for i in range(_c.getNumDiagnostics(self._handle)):
@@ -498,8 +502,9 @@ class TranslationUnit:
         return text
 
     def _span(self, extent: _Range) -> Span:
-        path, start = self._position(_Location(extent.manager, extent.options, extent.begin))
-        last, end = self._position(_Location(extent.manager, extent.options, extent.end))
+        known, manager, options = self._positions, extent.manager, extent.options
+        path, start = known.get(extent.begin) or self._position(_Location(manager, options, extent.begin))
+        last, end = known.get(extent.end) or self._position(_Location(manager, options, extent.end))
         return Span(path, start, end if last == path and end > start else start + 1)
 
     def _position(self, location: _Location) -> tuple[str, int]:
@@ -507,4 +512,5 @@ class TranslationUnit:
         file = self._file.value
         if file not in self._names:
             self._names[file] = os.path.normpath(_text(_c.getFileName(file)))
-        return self._names[file], self._offset.value
+        position = self._positions[location.raw] = self._names[file], self._offset.value
+        return position

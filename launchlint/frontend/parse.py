@@ -13,6 +13,7 @@ from launchlint.frontend.repair import Repairs
 from launchlint.ir import BUILT_IN, Span
 
 _MOST_PARSES = 5
+_HARMLESS = "requires explicit conversion to 'long'"  # Clang goes on as if it were written: see invented.py.
 _MACROS = "/launchlint/macros.h"
 
 # Plain C++, not `-x cuda`: that mode needs the toolkit's headers and rejects launches from device code.
@@ -50,7 +51,7 @@ def parse(closure: Closure, macros: Mapping[str, str | None], repairs: Repairs) 
     arguments += [word for path in closure.forced for word in ("-include", path)]
     for attempt in range(1, _MOST_PARSES + 1):
         unit = TranslationUnit(closure.main.path, arguments, {**repairs.files(), _MACROS: os.fsencode(definitions)})
-        errors = list(unit.errors())
+        errors = [error for error in unit.errors() if _HARMLESS not in error.message]
         if attempt == _MOST_PARSES or not repairs.learn(errors):
             break
     skipped: dict[str, list[Span]] = {}

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from launchlint.frontend.headers import Closure
 from launchlint.frontend.invented import KEYWORDS
-from launchlint.frontend.lexer import Source, words_in
+from launchlint.frontend.lexer import Source, distinct_words
 from launchlint.frontend.outline import balanced_code
 from launchlint.ir import Span
 
@@ -70,9 +70,9 @@ def _reach(start: Iterable[str], definitions: Iterable[_Definition]) -> set[str]
     by_name: dict[str, list[bytes]] = {}
     for each in definitions:
         by_name.setdefault(each.name, []).append(each.text)
-    reached, new = set(start), set(start)
+    reached, new = set(start), frozenset(start)
     while new:
-        new = set(words_in(b" ".join(text for name in new for text in by_name.get(name, ())))) - reached
+        new = distinct_words(b" ".join(text for name in new for text in by_name.get(name, ()))) - reached
         reached |= new
     return reached
 

@@ -6,9 +6,9 @@ Every edit keeps the text's length, so an offset in the parse is an offset in th
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from itertools import filterfalse, pairwise
+from itertools import chain, filterfalse, islice, pairwise
 from pathlib import Path
 
 from launchlint.frontend import invented
@@ -33,16 +33,20 @@ _NOT_DEDUCED = "for deduction of template arguments"
 _MUST_BE_A_TYPE = "template argument for template type parameter must be a type"
 
 _NAME = re.compile(rb"[A-Za-z_$][\w$]*")
+_UNQUALIFIED_NAME = re.compile(rb"(?<![\w$.:>])[\w$]+")
 _QUALIFIED_NAME = re.compile(rb"(?:\w+::)*\w+(?=\s*[{(])")
 _QUALIFIERS_BEFORE = re.compile(rb"(?:typename\s+)?(?:::)?(?:\w+::)*\Z")
 _LAST_QUALIFIER = re.compile(rb"(\w+)\s*(?:<[^;{}]*>)?\s*::\s*(?:template\s+)?\Z")
+_OPENS = re.compile(rb"<|\s*::")
 _NEXT_PART = re.compile(rb"\s*::\s*(?:template\s+)?([A-Za-z_]\w*)")
 _ANGLE = re.compile(rb"->|[<>();{}]|\|\|")
 _LAMBDA_QUALIFIERS = re.compile(rb"\]((?:\s*(?:__host__|__device__|[A-Z_]*(?:DEVICE|HOST|LAMBDA|HD)[A-Z_]*))++)\s*[({]")
+_GROUPS_NAME = re.compile(rb"(cg|cooperative_groups)::(\w+)")
 _STD_NAME = re.compile(rb"std::(\w+)")
 _DECLARED_AUTO = re.compile(rb"[;{}(]\s*(?:(?:const|static|constexpr)\s+)*(auto)\b[\s\w&*]*[={(][^;{}]*\Z")
 _LIBRARIES = ("at", "torch", "c10", "thrust", "cub", "nvcuda", "cutlass", "cute", "glm", "rmm", "py", "boost")
 _STAND_INS = (("thrust", "host_vector"), ("thrust", "universal_vector"))
+_GROUPS_FUNCTIONS = (b"sync", b"reduce", b"plus", b"greater", b"less", b"coalesced_threads", b"memcpy_async", b"wait")
 _COMPILER_BUILT_INS = ("__builtin_", "__sync_", "__atomic_")
 _MOST_USES_READ = 12
 
@@ -99,6 +103,9 @@ class Repairs:
             name.decode() for source in sources if "std" in source.words for name in _STD_NAME.findall(source.code)
         }
         self._pairs = {("std", name) for name in standard - _standard_names()}
+        if "cooperative_groups" in self._words:
+            used = {(each[1], each[2]) for source in sources for each in _GROUPS_NAME.finditer(source.code)}
+            self._pairs |= {(scope.decode(), name.decode()) for scope, name in used if name in _GROUPS_FUNCTIONS}
         for library in self._words.intersection(_LIBRARIES):
             opened = re.compile(rb"(?:namespace|struct|class)\s+%s\b\s*[{=:]" % library.encode())
             if not any(library in source.words and opened.search(source.code) for source in sources):
@@ -187,14 +194,13 @@ class Repairs:
     def _declare(self, name: str, error: Diagnostic, *, is_type: bool) -> None:
         if name in self._retracted or name in KEYWORDS or name.startswith(_COMPILER_BUILT_INS):
             return
-        pattern = re.compile(rb"%s(?![\w$])(?<![\w$.:>].{%d})" % (re.escape(name.encode()), len(name)), re.DOTALL)
         code = self.code[error.path]
         if code.startswith(name.encode(), error.offset):
-            uses = [(code, error.offset)] + [(code, use.start()) for use in pattern.finditer(code)]
+            uses = chain([(code, error.offset)], ((code, start) for start in _uses(name, code)))
         else:  # It stands in a macro's body.
-            uses = [(text, use.start()) for text in self.code.values() for use in pattern.finditer(text)]
+            uses = chain((text, start) for text in self.code.values() for start in _uses(name, text))
         roles = []
-        for text, start in uses[:_MOST_USES_READ]:
+        for text, start in islice(uses, _MOST_USES_READ):
             end = start + len(name)
             after = _skip_template_arguments(text, end)
             if after > end or _NEXT_PART.match(text, after):
@@ -236,13 +242,13 @@ class Repairs:
         if not heads:
             return
         done = 0
-        for head in re.finditer(rb"(?:%s)(?=<|\s*::)" % "|".join(sorted(heads)).encode(), code):
-            start, end = head.span()
-            if start < done or _NAME.match(code, start - 1, start + 1) or self._follows_a_dot(code, start):
+        for head, start in source.qualifiers:
+            end = start + len(head)
+            if head not in heads or start < done or not _OPENS.match(code, end) or self._follows_a_dot(code, start):
                 continue
             qualifiers = _QUALIFIERS_BEFORE.search(code, max(done, start - 80), start)
             assert qualifiers
-            parts = [word for word in words_in(qualifiers[0]) if word != "typename"] + [head[0].decode()]
+            parts = [word for word in words_in(qualifiers[0]) if word != "typename"] + [head]
             end = _skip_template_arguments(code, end)
             while part := _NEXT_PART.match(code, end):
                 parts.append(part[1].decode())
@@ -254,6 +260,14 @@ class Repairs:
                 role = guess_role(name, code, start, end, qualified=True)
                 if name not in self._retracted and (name not in self._roles or role is Role.TYPE):
                     self._roles[name] = role
+
+
+def _uses(name: str, code: bytes) -> Iterator[int]:
+    """Where the name stands whole, and not as a member."""
+    start, word = -1, name.encode()
+    while (start := code.find(word, start + 1)) >= 0:
+        if (use := _UNQUALIFIED_NAME.match(code, start)) and use[0] == word:
+            yield start
 
 
 @cache

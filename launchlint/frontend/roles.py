@@ -35,7 +35,8 @@ _BRACKET = re.compile(rb"[()]")
 _CONVENTIONAL = {
     Role.TYPE: r"""cu(da|blas|dnn|rand|fft|sparse|solver)\w+_t|cudaDeviceProp|cudaExtent|cuda\w+Desc|cudaArray
         |cudaGraphicsResource|CU(device|context|module)|(__)?half2?|(__)?nv_bfloat162?|FILE|va_list|(clock|time)_t|scalar_t""",
-    Role.VALUE: r"""cuda(DevAttr|Error|ComputeMode|FuncAttribute|AddressMode|FilterMode|ReadMode|ResourceType)[A-Z]\w+
+    Role.VALUE: r"""cuda(DevAttr|Error|ComputeMode|FuncAttribute|AddressMode|FilterMode|ReadMode|ResourceType
+        |MemAttach|MemLocationType|GraphicsMapFlags)[A-Z]\w+
         |(CUBLAS|CUDA_ERROR|CUDA_R|CU_DEVICE_ATTRIBUTE|FLT|DBL|SEEK)_\w+|(RAND|SIZE|U?INT\d*)_M(AX|IN)
         |std(err|out|in)|INFINITY|NAN|M_PI""",
     Role.FUNCTION: r"cu(da|blas)?(Create|Destroy|Graphics|Set|Get|Device|Module|Ctx)[A-Z]\w+|cublas[A-Z]\w+",

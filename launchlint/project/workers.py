@@ -43,8 +43,14 @@ def _attempt(task: Callable[[_Item], _Result], item: _Item) -> _Result | str:
         return f"internal error in launchlint, please report it: {error!r}"
 
 
+# CPython maps and unmaps 16 KiB of stack each time that a call crosses the end of the last piece, which a recursive
+# analysis does all the time. An oversized frame makes it map 1 MiB once, and the frames above fit in the rest.
+_attempt.__code__ = _attempt.__code__.replace(co_stacksize=1 << 16)
+
+
 def _serve(task: Callable[[_Item], _Result], line: Connection, parent_end: Connection, limits: Limits) -> None:
     parent_end.close()
+    gc.freeze()  # Looking through what the parent made would copy its pages.
     gc.set_threshold(100_000)  # The analysis makes many small objects and few cycles.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends its workers.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
