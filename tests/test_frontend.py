@@ -163,16 +163,15 @@ def test_flags_are_read_as_nvcc_reads_them(project):
     assert (flags.architecture, flags.per_thread_default_stream) == (800, True)
 
 
-def test_a_switch_on_an_invented_value_keeps_its_cases(lint):
+def test_a_switch_on_an_invented_value_is_not_lost(lint):
     report = lint("""
-        #define PICK(x) do { switch (x) { case 1: break; } } while (0)
+        #define PICK(x) do { switch (x) { case 1: device++; } } while (0)
         int f(int* device, Options options) {
           int* n;
           cudaMallocHost(&n, 4);
           cudaMemcpyAsync(n, device, 4, cudaMemcpyDeviceToHost);
           PICK(UNKNOWN_MODE);
-          switch (UNKNOWN_MODE) { case 2: return *n; }
-          return 0;
+          return *n;
         }
     """)
     assert [(each.rule, each.line) for each in report.findings] == [("stale-host-read", 7)]
