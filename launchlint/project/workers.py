@@ -3,19 +3,25 @@
 from __future__ import annotations
 
 import gc
-import multiprocessing
 import os
 import signal
+import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from multiprocessing.connection import Connection, wait
+from functools import partial
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
 from launchlint.errors import UsageError, cause
 from launchlint.project.request import FILE_TIMEOUT
+
+if sys.platform == "linux":
+    from launchlint.project.forking import Connection, Pipe, Process, wait
+else:
+    from multiprocessing import Pipe, Process
+    from multiprocessing.connection import Connection, wait
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
@@ -63,10 +69,10 @@ def _serve(task: Callable[[_Item], _Result], line: Connection, parent_end: Conne
 
 def _watch_self(stall: float) -> None:
     """Python runs a handler only between calls into C. If the pulse stops for that long, `SIGPROF` ends the process."""
-    parent = multiprocessing.parent_process()
+    parent = os.getppid()
 
     def pulse(*_: object) -> None:
-        if parent and not parent.is_alive():
+        if os.getppid() != parent:
             os._exit(1)
         signal.setitimer(signal.ITIMER_PROF, stall)
 
@@ -89,8 +95,8 @@ class _Worker(Generic[_Item, _Result]):
     def __init__(self, task: Callable[[_Item], _Result], limits: Limits) -> None:
         self._limits = limits
         self._inherited = _resident_bytes(os.getpid())
-        self.line, theirs = multiprocessing.Pipe()
-        self._process = multiprocessing.Process(target=_serve, args=(task, theirs, self.line, limits), daemon=True)
+        self.line, theirs = Pipe()
+        self._process = Process(target=partial(_serve, task, theirs, self.line, limits))
         self._process.start()
         theirs.close()
 

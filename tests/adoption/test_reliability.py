@@ -153,6 +153,42 @@ def test_ctrl_c_ends_the_workers_and_prints_nothing(project):
         os.killpg(run.pid, 0)
 
 
+def test_workers_that_are_spawned_as_on_other_systems(project):
+    project("a.cu", "#pragma clang __debug crash\n" + NOTE)
+    project("b.cu", RACE)
+    script = """if True:
+        import multiprocessing.connection, sys, launchlint.cli, launchlint.lint
+        multiprocessing.set_start_method("spawn")
+        real, sys.platform = sys.platform, "darwin"
+        from launchlint.project.workers import Process
+        sys.platform = real
+        assert Process is multiprocessing.Process
+        sys.exit(launchlint.cli.main(["check", "-j1"]))
+    """
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert done.returncode == 2 and "a.cu: libclang crashed" in done.stderr and "--> b.cu:5" in done.stdout
+
+
+@linux
+def test_a_busy_worker_ends_when_its_parent_is_killed():
+    script = """if True:
+        from launchlint.project import workers
+        def spin(_):
+            print("busy", flush=True)
+            while True:
+                pass
+        list(workers.run(spin, [1], 1))
+    """
+    run = subprocess.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE, start_new_session=True)
+    try:
+        assert run.stdout.readline() == b"busy\n"
+        run.kill()
+        assert run.communicate(timeout=120)[0] == b""  # The pipe closes only when the worker has gone too.
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(run.pid, signal.SIGKILL)
+
+
 def test_an_internal_error_is_not_mistaken_for_findings(project, monkeypatch, capsys):
     monkeypatch.setattr("launchlint.run.merge", lambda _: 1 / 0)
     assert cli.main(["check"]) == 2 and "internal error in launchlint" in capsys.readouterr().err
