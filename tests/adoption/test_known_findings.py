@@ -2,6 +2,9 @@
 
 import json
 import os
+import resource
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -115,18 +118,17 @@ def test_a_file_that_fails_keeps_its_entries(project):
     assert (check("--update-baseline"), entries()) == (2, [("a.cu", 1)])
 
 
-def test_a_failed_write_leaves_the_old_baseline(project, monkeypatch, capsys):
+def test_a_failed_write_leaves_the_old_baseline(project):
     project("a.cu", RACE)
     check("--update-baseline")
     project("b.cu", NOTE)
-
-    def disk_is_full(path, text, *_, **__):
-        path.write_bytes(text[:20].encode())
-        raise OSError(28, "No space left on device")
-
-    monkeypatch.setattr(Path, "write_text", disk_is_full)
-    assert (check("--update-baseline"), entries()) == (2, [("a.cu", 1)])
-    assert "known.json: No space left" in capsys.readouterr().err
+    done = subprocess.run(
+        [sys.executable, "-B", "-m", "launchlint", "check", *BASELINE, "--update-baseline"],
+        capture_output=True,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (20, 20)),
+    )
+    assert (done.returncode, entries()) == (2, [("a.cu", 1)])
+    assert b"cannot write the baseline known.json: File too large" in done.stderr
     assert sorted(os.listdir()) == ["a.cu", "b.cu", "known.json"]
 
 
