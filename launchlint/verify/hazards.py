@@ -16,7 +16,7 @@ from launchlint.verify.experiment import Question
 from launchlint.verify.marks import Role, marked, own_spans, watcher
 
 _NON_BLOCKING = "the streams that it was given are non-blocking"
-_STAND_IN = "the kernel ahead is a stand-in, which triggers and then writes every buffer on the device"
+_STAND_IN = "the kernel ahead is a stand-in, which triggers first and then brings the device's buffers up to date"
 
 
 def watched(code: Code, question: Question, header: str, constructor: str, sites: dict[Role, Site]) -> Change:

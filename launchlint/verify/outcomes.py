@@ -58,8 +58,6 @@ def not_shown(reason: str, *, is_settled: bool) -> Verification:
 
 def of_contents(written: Log, remedied: Sequence[Log], wording: Wording, *, has_own_inputs: bool) -> Verification:
     """Compare what a run that met the hazard left in memory with what several runs with the remedy left."""
-    if not all(each.all("done") for each in remedied):
-        return Verification(Verdict.UNVERIFIABLE, f"{wording.remedied}, the run did not get as far")
     if error := next(filter(None, (each.all("done")[0].get("error") for each in remedied)), None):
         return Verification(Verdict.INCONCLUSIVE, f"even {wording.remedied}, the work failed with {error}")
     if error := written.all("done")[0].get("error"):

@@ -107,22 +107,29 @@ def _contents(experiment: Experiment, run: Run) -> Verification:
     for hold in (_SHORT_HOLD_MS, _LONG_HOLD_MS) if is_held else (0,):
         unmet = None
         for inputs in experiment.sizes.to_try(experiment.inputs):
-            settings = {**inputs.settings, "HOLD_MS": hold}
+            settings = {**inputs.settings, "HOLD_MS": hold, "MANY_QUEUES": int(hold == _LONG_HOLD_MS)}
             log, failure = run(settings)
             met = [each["met"] for each in log.all("hazard")]
             if any(met) and log.all("done"):
-                remedied = [run({**settings, "REMEDY": 1, "STOP": len(met)})[0] for _ in range(_REMEDIED_RUNS)]
+                remedied = [_remedied(run, {**settings, "STOP": len(met)}) for _ in range(_REMEDIED_RUNS)]
                 result = outcomes.of_contents(log, remedied, wording, has_own_inputs=not inputs.assumed())
                 return replace(result, assumed=inputs.assumed())
             if any(met):
                 raise Failed(failure or "the run ended before memory could be read")
-            unmet = inputs if met and not log.all("failed") else unmet
+            unmet = inputs if met and not failure else unmet
             why = _why_nothing(log, failure, why)
         if unmet is None:
             raise Failed(why)
     assert unmet is not None
     result = outcomes.not_shown(wording.not_met, is_settled=experiment.sizes.are_settled(experiment.inputs))
     return replace(result, assumed=unmet.assumed())
+
+
+def _remedied(run: Run, settings: Mapping[str, float]) -> Log:
+    log, failure = run({**settings, "REMEDY": 1})
+    if not log.all("done"):
+        raise Failed(f"with the remedy, {failure or _NOT_REACHED}")
+    return log
 
 
 def _observation(experiment: Experiment, run: Run) -> Verification:

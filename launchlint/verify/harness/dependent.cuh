@@ -29,14 +29,23 @@ __device__ inline void note_start() {
 }
 
 struct Delivery {
-  unsigned char *live, *saved;
-  size_t bytes;
+  unsigned *live, *saved;
+  size_t words;
 };
 
+// Another value of much the same size, whether the word is a small integer or a float.
+__device__ inline unsigned outdated(unsigned word) { return word ^ (word >> 28 ? 1 << 22 : 1); }
+
+static __global__ void outdate(Delivery buffer) {
+  for (size_t i = rank(); i < buffer.words; i += ranks()) buffer.live[i] = outdated(buffer.saved[i]);
+}
+
+// It leaves alone what the flagged kernel has stored meanwhile, so that only an early read makes a difference.
 static __global__ void stand_in(const Delivery* deliveries, size_t count) {
   trigger_and_hold();
   for (const Delivery* each = deliveries; each < deliveries + count; ++each)
-    for (size_t i = threadIdx.x; i < each->bytes; i += blockDim.x) each->live[i] = each->saved[i];
+    for (size_t i = threadIdx.x; i < each->words; i += blockDim.x)
+      atomicCAS(each->live + i, outdated(each->saved[i]), each->saved[i]);
 }
 
 class EarlyStart : public Holding {
@@ -80,18 +89,19 @@ class EarlyStart : public Holding {
     hold(stream);
   }
 
-  // Blanks the device's buffers, for a kernel that triggers at once to fill them again.
+  // Outdates the device's buffers, for a kernel that triggers at once to put them right.
   void launch_stand_in(cudaStream_t stream) {
     require(cudaDeviceSynchronize(), "the work before the flagged code");
     std::vector<Delivery> deliveries;
     for (auto [live, bytes, serial] : allocations().list()) {
       cudaPointerAttributes pointer;
       if (cudaPointerGetAttributes(&pointer, live) || pointer.type != cudaMemoryTypeDevice) continue;
-      deliveries.push_back({(unsigned char*)live, (unsigned char*)saved(live, bytes), bytes});
-      require(cudaMemset(live, 0, bytes), "blanking an input");
+      if (size_t(live) % 4) continue;  // A small variable.
+      deliveries.push_back({(unsigned*)live, (unsigned*)saved(live, bytes), bytes / 4});
+      outdate<<<1024, 256>>>(deliveries.back());
     }
     auto* listed = (Delivery*)saved(deliveries.data(), deliveries.size() * sizeof(Delivery));
-    require(cudaDeviceSynchronize(), "blanking an input");
+    require(cudaDeviceSynchronize(), "outdating the inputs");
     arm(stream);
     stand_in<<<1, 1024, 0, stream>>>(listed, deliveries.size());
   }

@@ -11,8 +11,8 @@
 
 namespace launchlint {
 
-// Streams that share a hardware queue wait for each other.
-static const int has_many_queues = setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 1);
+// Streams that share a hardware queue wait for each other. More queues slow the start, so they are for a second try.
+static const bool has_many_queues = setting("MANY_QUEUES", 0) && !setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 1);
 
 static __global__ void hold_stream(volatile bool* is_over, double milliseconds) {
   spin(milliseconds);
