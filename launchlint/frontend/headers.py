@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path, PurePath
 
 from launchlint.frontend.lexer import Include, Source
@@ -55,6 +57,18 @@ def _is_in_a_link_loop(header: Source, closure: Closure) -> bool:
     parts = header.path.split(os.sep)
     may_loop = header.path not in closure.sources and len(parts) - len(set(parts)) > 1
     return may_loop and os.path.realpath(header.path) in map(os.path.realpath, closure.sources)
+
+
+def _files_under(root: str) -> Iterator[os.DirEntry[str]]:
+    """`os.walk` would take twice as long, and a run over one file waits for this."""
+    folders = [root]
+    for folder in islice(folders, _MOST_FOLDERS_SEARCHED):
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                if not entry.is_dir():
+                    yield entry
+                elif not (entry.is_symlink() or entry.name[0] == "." or entry.name in _NEVER_SEARCHED):
+                    folders.append(entry.path)
 
 
 class Headers:
@@ -113,10 +127,8 @@ class Headers:
     def listing(self, root: str) -> dict[str, list[str]]:
         if root not in self._listings:
             listing = self._listings[root] = {}
-            for _, (folder, folders, names) in zip(range(_MOST_FOLDERS_SEARCHED), os.walk(root), strict=False):
-                folders[:] = sorted(name for name in folders if name[0] != "." and name not in _NEVER_SEARCHED)
-                for name in names:
-                    listing.setdefault(name, []).append(os.path.join(folder, name))
+            for file in _files_under(root):
+                listing.setdefault(file.name, []).append(file.path)
             for path, text in self._overlay.items():
                 name = os.path.basename(path)
                 others = [each for each in listing.get(name, ()) if each != path]
