@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, TextIO
 
 from launchlint import catalog, options, report
-from launchlint.errors import UsageError, cause
+from launchlint.errors import UsageError, cause, internal
 from launchlint.findings import Finding, Report, Severity
 from launchlint.report.progress import progress_bar
 from launchlint.report.summary import counted, printable, summary
@@ -157,9 +157,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         _complain(str(error))
         return TROUBLE
     except Exception as error:  # Left to Python, it would give the status that means findings.
-        import traceback
-
-        traceback.print_exc()
-        _complain(f"internal error in launchlint, please report it: {error!r}")
+        _complain(internal(error))
         return TROUBLE
     return status

@@ -1,6 +1,7 @@
 """The one exception that callers are meant to catch."""
 
 from collections.abc import Iterable
+from pathlib import PurePath
 
 
 class UsageError(Exception):
@@ -12,6 +13,14 @@ def suggestion(word: str, choices: Iterable[str], otherwise: str) -> str:
 
     close = get_close_matches(word, list(choices), n=1)
     return f"did you mean {close[0]!r}?" if close else otherwise
+
+
+def internal(error: Exception) -> str:
+    from traceback import extract_tb
+
+    *_, last = extract_tb(error.__traceback__)
+    place = "/".join(PurePath(last.filename).parts[-2:])
+    return f"internal error in launchlint, please report it: {error!r} at {place}:{last.lineno}"
 
 
 def cause(error: Exception) -> str:

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
-from launchlint.errors import UsageError, cause
+from launchlint.errors import UsageError, cause, internal
 from launchlint.project.request import FILE_TIMEOUT
 
 if sys.platform == "linux":
@@ -46,7 +46,7 @@ def _attempt(task: Callable[[_Item], _Result], item: _Item) -> _Result | str:
     except RecursionError:
         return "its code nests too deeply"
     except Exception as error:
-        return f"internal error in launchlint, please report it: {error!r}"
+        return internal(error)
 
 
 # CPython maps and unmaps 16 KiB of stack each time that a call crosses the end of the last piece, which a recursive
