@@ -204,3 +204,28 @@ def test_every_rule_gets_an_experiment_or_a_reason(folder: str) -> None:
     reasons = {each for plan in plans for each in plan.obstacles}
     assert all(plan.experiments or plan.obstacles for plan in plans)
     assert not [each for each in reasons if re.search("internal error|could be planned", each)]
+
+
+def test_a_made_up_argument_takes_the_branch_to_the_finding() -> None:
+    plan = planned(CASES / "configurations.cu")["invalid-launch-config", 22]
+    assert plan.experiments[0].inputs.assumed()["mode"] == 3
+
+
+def test_relocatable_code_has_no_experiment() -> None:
+    path, flags = FIXTURES / "rules/rdc-without-lto.cu", ["-rdc=true"]
+    files = Files(Request([str(path)], flags=flags))
+    (plan,) = session.plans(check(path, select=["rdc-without-lto"], flags=flags), replace(request(), files=files))
+    assert not plan.experiments and "between files" in plan.obstacles[0]
+
+
+def test_a_finding_across_source_files_says_so(tmp_path: Path) -> None:
+    (tmp_path / ".git").mkdir()
+    (tmp_path / "fetch.cu").write_text(
+        "void fetch(int* to, int* from, cudaStream_t s) { cudaMemcpyAsync(to, from, 4, cudaMemcpyDeviceToHost, s); }"
+    )
+    (tmp_path / "use.cu").write_text(
+        "void fetch(int* to, int* from, cudaStream_t s);\n"
+        "int use(int* dev, cudaStream_t s) { int* host; cudaMallocHost(&host, 4); fetch(host, dev, s); return *host; }"
+    )
+    (plan,) = planned(tmp_path).values()
+    assert not plan.experiments and "several source files" in plan.obstacles[0]
