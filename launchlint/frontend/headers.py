@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
-from pathlib import Path, PurePath
+from pathlib import Path
 
 from launchlint.frontend.lexer import Include, Source
 from launchlint.ir import Span
@@ -47,8 +47,7 @@ class Closure:
 
 def _is_worth_entering(header: Source, main: Source) -> bool:
     """Other people's libraries cost seconds a file, and matter only where they use the GPU themselves."""
-    own = PurePath(main.path).parts
-    is_vendored = any(_VENDORED.fullmatch(part) and part not in own for part in PurePath(header.path).parts)
+    is_vendored = any(map(_VENDORED.fullmatch, set(header.path.split(os.sep)).difference(main.path.split(os.sep))))
     return not (is_vendored or len(header.text) > _LARGE_HEADER) or header.does_gpu_work
 
 

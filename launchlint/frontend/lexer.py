@@ -28,12 +28,17 @@ _ONLY_WORDS = re.sub(rb"[^\w$]", b" ", bytes(range(256)))
 _CALLED = re.compile(rb"\(\s*+(\w*[A-Za-z_])")
 _QUALIFIER = re.compile(rb"(?:<|::\s*+)([\w$]+)")
 _MEMBER = re.compile(rb"(?:\.\s*|->(?:\s*\n\s*)?)(?:template\s+)?([A-Za-z_]\w*+)(<[^;(){}]*>\s*\()?")
-_USES_CUDA = re.compile(
-    rb"<<\s*<[^<]|__global__|__device__|\bcuda[A-Z]\w+\s*\(|\bcudaStream_t\b|\bcu(?:Launch|Mem|Stream)\w+\s*\("
+# One pattern for each of these lists would start with no literal, and be many times slower to find.
+_USES_CUDA = (
+    re.compile(rb"<<\s*<[^<]"),
+    re.compile(rb"__(?:global|device)__"),
+    re.compile(rb"cu(?<!\wcu)(?:(?:da[A-Z]|Launch|Mem|Stream)\w+\s*\(|daStream_t\b)"),
 )
-
-
-_DOES_GPU_WORK = re.compile(rb"<<<|__global__|cuda(?:Memcpy|Malloc|HostAlloc|\w+Synchronize)")
+_DOES_GPU_WORK = (
+    re.compile(rb"<<<"),
+    re.compile(rb"__global__"),
+    re.compile(rb"cuda(?:Memcpy|Malloc|HostAlloc|\w+Synchronize)"),
+)
 
 
 class Directive(NamedTuple):
@@ -60,7 +65,7 @@ class Chevrons(NamedTuple):
 
 def uses_cuda(text: bytes) -> bool:
     """A quick test for C++ files, which may pass a file that only mentions CUDA in a comment."""
-    return _USES_CUDA.search(text) is not None
+    return any(pattern.search(text) for pattern in _USES_CUDA)
 
 
 def _blank(match: re.Match[bytes]) -> bytes:
@@ -135,7 +140,7 @@ class Source:
 
     @cached_property
     def does_gpu_work(self) -> bool:
-        return _DOES_GPU_WORK.search(self.text) is not None
+        return any(pattern.search(self.text) for pattern in _DOES_GPU_WORK)
 
     @cached_property
     def words(self) -> frozenset[str]:
