@@ -57,14 +57,17 @@ _attempt.__code__ = _attempt.__code__.replace(co_stacksize=1 << 16)
 def _serve(task: Callable[[_Item], _Result], line: Connection, parent_end: Connection, limits: Limits) -> None:
     parent_end.close()
     gc.freeze()  # Looking through what the parent made would copy its pages.
-    gc.set_threshold(100_000)  # The analysis makes many small objects and few cycles.
+    gc.set_threshold(1_000_000, 2, 2)  # Little of what an item makes is garbage before the item is done.
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends its workers.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
     if hasattr(signal, "setitimer"):
         _watch_self(limits.stall)
     with suppress(EOFError, OSError):
         while True:
-            line.send(_attempt(task, line.recv()))
+            item = line.recv()
+            gc.collect()  # Cycles hold the last item's parses, whose size the collector cannot see.
+            gc.freeze()
+            line.send(_attempt(task, item))
 
 
 def _watch_self(stall: float) -> None:
