@@ -1,6 +1,6 @@
 """Check real CUDA projects, and print coverage, time and findings for each.
 
-    python bench/corpus.py [--only NAME]... [--list] [FOLDER...]
+    python bench/corpus.py [--only NAME]... [--list] [--cache DIR] [FOLDER...]
 
 The pinned source archives are downloaded into bench/corpus/, and nothing in them is run.
 Each FOLDER is one more project.
@@ -78,10 +78,20 @@ def add_locations(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--home", type=Path, default=HOME, help="where to keep the archives")
 
 
-def measure(folder: Path) -> Row:
+def add_projects(parser: argparse.ArgumentParser) -> None:
+    add_locations(parser)
+    parser.add_argument("--only", action="append", choices=[*ARCHIVES, "none"], help="of the archives, check only this")
+    parser.add_argument("--cache", type=os.path.abspath, help="keep results here, for a second script to use")
+
+
+def projects(options: argparse.Namespace) -> list[Path]:
+    return [*(fetch(name, options.home) for name in options.only or ARCHIVES if name != "none"), *options.folders]
+
+
+def measure(folder: Path, cache: str | None) -> Row:
     with chdir(folder):
         start = sum(os.times()[:4])
-        report = launchlint.check(check_vendored=True, isolated=True, jobs=os.cpu_count())
+        report = launchlint.check(check_vendored=True, isolated=True, jobs=os.cpu_count(), cache_dir=cache)
     return Row(folder.resolve().name, report, sum(os.times()[:4]) - start)
 
 
@@ -104,17 +114,13 @@ def cells(rows: list[Row]) -> list[str]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    add_locations(parser)
-    parser.add_argument("--only", action="append", choices=[*ARCHIVES, "none"], help="of the archives, check only this")
+    add_projects(parser)
     parser.add_argument("--list", action="store_true", help="print each finding and gap too")
     options = parser.parse_args()
 
     rows = []
-    for folder in [
-        *(fetch(name, options.home) for name in options.only or ARCHIVES if name != "none"),
-        *options.folders,
-    ]:
-        rows.append(measure(folder))
+    for folder in projects(options):
+        rows.append(measure(folder, options.cache))
         if options.list:
             print(f"== {rows[-1].name}")
             concise.write(rows[-1].report, sys.stdout)

@@ -111,7 +111,8 @@ class Copies:
         return chosen
 
     def _work(self, call: Arguments, chosen: Chosen, place: Place, writes: bool) -> Work:
-        return Work(call.site, chosen.stream, None, place, call.size, writes, self._memory.allocation(place))
+        allocation = self._memory.allocation(place)
+        return Work(call.site, chosen.stream, None, place, call.size, writes, allocation, call=call.name)
 
     def _direction(self, call: Arguments, target: Place | None, source: Place | None) -> Direction:
         given = call.term("direction")

@@ -44,6 +44,8 @@ class Inspection:
         self._offsets.setdefault((place.base, m.loops.turns()), set()).add(offset)
         if not self._threads.is_per_thread(offset) or layout is Layout.UNCLEAR:
             self._unclear.add(place.base)
+            if self._threads.is_own(offset):  # It shares inputs with other threads, as a matrix product does.
+                self.cooperates()
 
     def compares(self, a: Term, b: Term) -> None:
         for index, limit in ((a, b), (b, a)):
@@ -55,7 +57,7 @@ class Inspection:
         self._body.may_stride = True
 
     def cooperates(self) -> None:
-        """Its threads work together, by shared memory, atomics or child launches."""
+        """Its threads work together, by shared inputs or memory, atomics or child launches."""
         self._body.is_elementwise = False
 
     def waits_for_dependency(self) -> None:

@@ -51,6 +51,8 @@ class Work(NamedTuple):
     writes: bool
     allocation: Allocation | None
     layout: Layout = Layout.DENSE
+    call: str = ""
+    """For a copy or a fill, the function that queued it."""
 
     @property
     def memory(self) -> Memory:

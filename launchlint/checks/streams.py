@@ -38,7 +38,7 @@ def stream_mismatch(facts: Facts) -> Iterator[Draft]:
 
 
 def _actor(work: Work) -> str:
-    return f"`{work.kernel}`" if work.kernel else "a copy or a fill"
+    return f"`{work.kernel or work.call}`"
 
 
 def _verb(work: Work) -> str:
