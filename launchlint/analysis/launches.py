@@ -54,7 +54,8 @@ def _static_shared(kernel: ir.Function, frame: Frame) -> int:
 class Launches:
     def __init__(self, machine: Machine) -> None:
         self._m = machine
-        self._facts: dict[tuple[Site, Site], Launch] = {}
+        self._facts: dict[tuple[Site, Site, str], Launch] = {}
+        """The launches of one macro have one place, so the kernel's name tells them apart."""
         self._latest: dict[Term, tuple[Launch, Request]] = {}
         """The last launch on each stream."""
         self.pending_limit: int | None = DEFAULT_PENDING_LIMIT
@@ -151,7 +152,7 @@ class Launches:
         return next(iter(self._m.calls.candidates(keys, operands)), None)
 
     def _merge(self, seen: Launch) -> Launch:
-        fact = self._facts.setdefault((seen.site, seen.written), seen)
+        fact = self._facts.setdefault((seen.site, seen.written, seen.kernel), seen)
         if fact is seen:
             self._m.facts.launches.append(fact)
         else:

@@ -60,9 +60,6 @@ def verdict(program, share):
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("rewrite", REWRITES)
 def test_the_verdict_on_a_generated_program_survives(lint, rewrite, seed):
-    if (rewrite.__name__, seed) == ("in_macros", 0):
-        pytest.xfail("in a long loop, a reuse is missed when one macro holds both the launch and the write")
-
     def written(program, name):
         return function(program, name), rewrite(program, f"{name}_changed", random.Random(repr((seed, program))))
 
