@@ -69,6 +69,7 @@ class Effect(StrEnum):
     CAPTURE_MODE = "capture-mode"
     CREATE_GRAPH = "create-graph"
     INSTANTIATE = "instantiate"
+    UPDATE_KERNEL_NODE = "update-kernel-node"
     UPDATE_GRAPH = "update-graph"
     LAUNCH_GRAPH = "launch-graph"
     DESTROY_GRAPH = "destroy-graph"

@@ -9,6 +9,7 @@ from launchlint import ir
 from launchlint.analysis import order, terms
 from launchlint.analysis.arguments import Arguments
 from launchlint.analysis.facts import Event, Use
+from launchlint.analysis.memory import SHARED_WITH_HOST
 from launchlint.analysis.order import Layout, Work
 from launchlint.analysis.outside import SCALARS
 from launchlint.analysis.terms import Term
@@ -259,6 +260,7 @@ class Effects:
             for place, writes in pointers
             for allocation in [self._memory.allocation(place)]
             if self._memory.is_followed(allocation)
+            and not (call.model.memory is Memory.DEVICE and self._memory.kind(place) in SHARED_WITH_HOST)
         ]
         blocks = call.model.blocks or chosen.blocks
         m.races.note(chosen.stream, (each for each, _ in buffers), call.site)

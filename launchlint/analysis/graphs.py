@@ -116,9 +116,10 @@ class Graphs:
                 self._launch(call, self._recipes.get(handle))
                 for graph in graphs:
                     graph.launches[site] = m.loops.facts()
-            case Effect.UPDATE_GRAPH:
+            case Effect.UPDATE_GRAPH | Effect.UPDATE_KERNEL_NODE as effect:
                 for recipe in self._recipes.values():
-                    recipe.is_known = False
+                    recipe.is_known &= effect is Effect.UPDATE_KERNEL_NODE
+                    recipe.work = [each for each in recipe.work if not each.kernel]
                 for graph in graphs:
                     graph.refreshed = True
             case Effect.DESTROY_GRAPH:

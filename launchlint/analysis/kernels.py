@@ -129,6 +129,7 @@ class KernelRun:
         if self._m.memory.is_followed(self._m.memory.allocation(place)):
             self._polled.add(place)
             self._work.clear()
+            self._ranges.clear()
 
     def reads(self, atom: Atom) -> None:
         self._threads.note_use(atom)
@@ -159,15 +160,18 @@ class KernelRun:
         if not m.memory.is_followed(allocation) or place.base in m.memory.shared_variables:
             return
         start, length = self._threads.extent(place, size, m.state.knowledge)
-        spins = m.loops.active and not m.loops.active[-1].is_counted
+        spins = m.loops.active and m.loops.active[-1].may_spin
         if spins and not writes and start == place and not moves_by_turn(place):
             self.polls(place)
         if self._polled:  # Its last results are still unknown to the host.
-            if m.loops.active or not writes or place in self._polled:
+            if not writes or place in self._polled:
                 return
             layout = Layout.UNCLEAR
+        if layout is Layout.DENSE and size and m.follows_device_memory and start != place:
+            length, layout = self._threads.reached(length, size, m.state.knowledge)
         is_of_use = layout is not Layout.UNCLEAR or (allocation and allocation.memory in SHARED_WITH_HOST)
         work = Work(self.launch.site, self.launch.stream, None, start, length, writes, allocation, layout)
+        work = work._replace(is_signalled=bool(self._polled))
         if is_of_use and work not in self._work and self._ranges[place.base, writes] < _MOST_RANGES:
             self._ranges[place.base, writes] += 1
             self._work[work] = None

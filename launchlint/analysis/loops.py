@@ -41,7 +41,8 @@ _INDEX = ir.Type(ir.Kind.INTEGER, "long", 8)
 @dataclass(eq=False)
 class LoopRun:
     fact: Loop
-    is_counted: bool
+    may_spin: bool
+    """Whether it is a kernel's, has no counter, and is short enough to be a wait for a flag."""
     is_first_turn: bool = True
     turn: int = 0
     """A serial number, which no other turn of any loop has."""
@@ -152,7 +153,8 @@ class Loops:
             self._facts[site] = Loop(site, self.facts(), m.root, timed=timed, is_short=_is_geometric(shape.statement))
             if not m.kernel:
                 m.facts.loops.append(self._facts[site])
-        run = LoopRun(self._facts[site], shape.step is not None, turn=next(self._serials))
+        may_spin = bool(m.kernel) and shape.step is None and m.summaries.of(shape.statement.body).is_small
+        run = LoopRun(self._facts[site], may_spin, turn=next(self._serials))
         earlier = {pending.work for pending in m.state.queue}
         self.active.append(run)
         if summary and not summary.copies and run.fact.launches and not m.kernel:

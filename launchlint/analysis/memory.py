@@ -323,7 +323,7 @@ class MemoryAccess:
         for pending in m.state.queue:
             work = pending.work
             # A copy from pageable memory is staged before the call returns.
-            clashes = work.writes if use is Use.READ else work.memory is not Memory.PAGEABLE
+            clashes = work.writes if use is Use.READ else work.memory is not Memory.PAGEABLE and not work.is_signalled
             if clashes and store.overlap(work.place, work.size, place, size, m.state.knowledge):
                 found = Conflict(use, m.site(span), pending)
                 m.facts.conflicts.append(found)

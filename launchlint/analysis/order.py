@@ -51,6 +51,8 @@ class Work(NamedTuple):
     writes: bool
     allocation: Allocation | None
     layout: Layout = Layout.DENSE
+    is_signalled: bool = False
+    """Whether the kernel waits for a signal first, so that the host may still prepare the memory."""
     call: str = ""
     """For a copy or a fill, the function that queued it."""
 

@@ -127,6 +127,12 @@ class Threads:
         is_whole = not any(self.is_own(terms.add(each, index)) for each in checks)
         return Layout.DENSE if is_whole and own == terms.multiply(index, size) else Layout.SPARSE
 
+    def reached(self, length: Term | None, size: Term, knowledge: Knowledge) -> tuple[Term | None, Layout]:
+        """A bounds check allows this many bytes, but the grid may have too few threads to use them all."""
+        most = terms.multiply(terms.multiply(self.variables["gridDim"].x, self.variables["blockDim"].x), size)
+        is_enough = knowledge.decide(terms.at_least(most, length)) if length else None
+        return (length, Layout.SPARSE) if is_enough is None else (length if is_enough else most, Layout.DENSE)
+
     def _shared_part(self, term: Term) -> Term:
         return Term(term.constant, tuple(part for part in term.parts if not any(map(self._is_own, part[0]))))
 
