@@ -45,6 +45,7 @@ def test_what_is_out_of_reach_is_emptied(header):
         "struct Field { ~Field() { MARK; } }; class Used { Field field; };",
         "struct Real { int operator[](int) { MARK; } }; using Used = Real;",
         "struct Real { Real() { MARK; } }; typedef Real Used;",
+        "struct Used { void grow() { p = malloc(MARK); } };",
         "bool operator<(A, A) { MARK; }",
         "constexpr int other() { return MARK; } int table[other()];",
         "auto other() { return MARK; } decltype(other()) x;",

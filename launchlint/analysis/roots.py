@@ -16,6 +16,9 @@ from launchlint.analysis.summaries import Summaries
 from launchlint.analysis.values import Dim3, Reference, Site
 from launchlint.models import Memory, Models
 
+_IN_DEPTH = " in depth"
+"""In `too_costly`, it marks a function of which only the run that follows device memory costs too much."""
+
 
 def analyse(program: ir.Program, models: Models, too_costly: set[str]) -> Facts:
     """`too_costly` is shared by a file's configurations: a function that exhausts one is not run in the next."""
@@ -40,7 +43,7 @@ def analyse(program: ir.Program, models: Models, too_costly: set[str]) -> Facts:
         is_outdated = any(kinds.known.get(origin) is not said for origin, said in run.memory.consulted.items())
         runs_again = is_outdated and run.uses_memory_kinds and run.root.key not in too_costly
         facts.extend((_run_on_host(machine(run.root)) if runs_again else run).facts)
-        if not run.races.suspects <= followed and run.root.key not in too_costly:
+        if not run.races.suspects <= followed and too_costly.isdisjoint((run.root.key, run.root.key + _IN_DEPTH)):
             followed |= run.races.suspects
             facts.extend(_races(_run_on_host(machine(run.root, run.races.suspects)).facts))
     for kernel in (each for each in signatures if each.side is ir.Side.KERNEL):
@@ -73,8 +76,7 @@ def _run_on_host(m: Machine) -> Machine:
         result = m.calls.run(frame, None)
     except OutOfSteps:
         m.cut_short("the work spent in one function")
-        if not m.follows_device_memory:
-            m.summaries.too_costly.add(root.key)
+        m.summaries.too_costly.add(root.key + (_IN_DEPTH if m.follows_device_memory else ""))
         # What was found up to here is true. What a loop or a graph did not get to do is unknown.
         m.facts.loops, m.facts.graphs, m.timeline.is_whole = [], [], False
         return m

@@ -13,7 +13,7 @@ from launchlint.frontend.headers import Closure
 from launchlint.frontend.lexer import Source
 from launchlint.frontend.neighbours import Neighbours, Query
 from launchlint.frontend.program import Unit
-from launchlint.frontend.pruning import pruned
+from launchlint.frontend.pruning import ALLOCATES, pruned
 from launchlint.frontend.repair import Repairs
 
 MOST_NEIGHBOURS = 6
@@ -21,7 +21,6 @@ MOST_NEIGHBOURS = 6
 _ALLOCATES_HOST_MEMORY = re.compile(rb"cudaMallocHost|cudaMallocManaged|cudaHostAlloc|cudaHostRegister|cuMemHostAlloc")
 _QUEUES_A_HOST_COPY = re.compile(rb"(?:[Mm]emcpy|[Cc]opy)(?!\w*DeviceToDevice)\w*Async\b(?![^;]*DeviceToDevice)")
 _WAITS = re.compile(rb"[Ss]ynchronize")
-_ALLOCATES = re.compile(rb"(?i)alloc|pinned|\bnew\b|cudaHostRegister")
 
 
 def _leaves_work(text: bytes) -> bool:
@@ -120,7 +119,7 @@ class Linked(Unit):
         path, start, end = function.span
         source = self.closure.sources.get(path) or self._linker.sources.get(path)
         texts = [source.code[start:end]] if source and self.is_defined(key) else self._texts(function)[:1]
-        return any(field.encode() in text and _ALLOCATES.search(text) for text in texts)
+        return any(field.encode() in text and ALLOCATES.search(text) for text in texts)
 
     def definition(self, function: ir.Function) -> ir.Function | ir.Absence:
         if function.key not in self._definitions_elsewhere:

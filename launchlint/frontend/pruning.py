@@ -18,6 +18,9 @@ from launchlint.frontend.lexer import Source, distinct_words
 from launchlint.frontend.outline import balanced_code
 from launchlint.ir import Span
 
+ALLOCATES = re.compile(rb"(?i)alloc|pinned|\bnew\b|cudaHostRegister")
+"""The analysis looks into such methods to learn what memory a class holds, though nothing calls them."""
+
 _BRACE = re.compile(rb"[{}]")
 _FUNCTION_HEAD = re.compile(rb"\)[\s&]*(?:(?:const|noexcept|override|final)\s*)*(?:->[^()]*|:.*\}\s*)?\Z", re.DOTALL)
 _SCOPE_HEAD = re.compile(
@@ -115,6 +118,8 @@ def _declarations(header: Source) -> Iterator[_Definition]:
             name, body = _name(head, classes[-1]), Span(header.path, brace.end(), end - 1)
             may_go = name and b"constexpr" not in head and _stands_alone(header.code[body.start : end])
             yield _Definition(name, header.code[start:end], body if may_go else None)
+            if classes[-1] and ALLOCATES.search(code, start, end):
+                yield _Definition(classes[-1], name.encode())
         elif scope:
             classes.append((scope["name"] or b"").decode())
             if classes[-1]:
