@@ -20,21 +20,24 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+import time
 import venv
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
+from unittest.mock import patch
 
 import corpus
 
 import launchlint
+from launchlint.analysis.facts import Facts
 from launchlint.project.plan import Plan
 from launchlint.project.reading import Reader
 from launchlint.project.request import Request
 from launchlint.run import tasks
 
 PARTS = ("peer", "latency", "cache", "scaling")
-TREES = ("deepspeed", "lightgbm")
+TREES = ("mmcv", "gsplat")
 REPEATS = 3
 
 KERNEL = "__global__ void step(float* p, int n) { int i = blockIdx.x * 256 + threadIdx.x; if (i < n) p[i] += 1; }\n"
@@ -71,6 +74,11 @@ class Figure(NamedTuple):
     @property
     def is_met(self) -> bool:
         return self.least <= self.value <= self.most
+
+    def __str__(self) -> str:
+        target = f"at least {self.least}" if self.least else f"at most {self.most}" if self.most < math.inf else ""
+        verdict = target and ("met" if self.is_met else "MISSED")
+        return f"{self.what:40} {self.value:6.1f}  {target:12} {verdict:7} {self.measured}"
 
 
 def run(command: Sequence[str | Path], folder: Path, output: Path = Path(os.devnull)) -> Usage:
@@ -135,18 +143,29 @@ def peer(ours: Installation, files: list[tuple[Path, Path]], sample: int, tidy: 
     theirs, seconds = sum(parsed.values()), ours.check(ours.scratch, "--no-cache", "-j1", *parsed)
     measured = f"{theirs:.1f} s / {seconds:.1f} s on {len(parsed)} files"
     yield Figure("clang-tidy with one check / launchlint", measured, theirs / seconds, least=25)
+    with patch("launchlint.lint.analyse", return_value=Facts()):
+        start = time.process_time()
+        launchlint.check(list(parsed), isolated=True)
+        seconds = time.process_time() - start
+    yield Figure("clang-tidy / our front end alone", f"{theirs:.1f} s / {seconds:.1f} s", theirs / seconds)
 
 
 def latency(ours: Installation, files: list[tuple[Path, Path]]) -> Iterator[Figure]:
-    bare, times, ratios = [], [], []
-    for project, file in files:
-        bare.append(statistics.median(run([ours.python, "-c", "pass"], project).seconds for _ in range(REPEATS)))
-        times.append(ours.check(project, *ours.empty_cache(), file))
-        ratios.append(times[-1] / bare[-1])
-    for name, share, most in (("median", 0.5, 15), ("95th percentile", 0.95, 50)):
-        rank = math.ceil(share * len(files)) - 1
-        measured = f"{sorted(times)[rank] * 1e3:.0f} ms / {statistics.median(bare) * 1e3:.0f} ms on {len(files)} files"
-        yield Figure(f"One file / python -c pass, {name}", measured, sorted(ratios)[rank], most=most)
+    def timed(project: Path, file: Path) -> tuple[float, float]:
+        bare = statistics.median(run([ours.python, "-c", "pass"], project).seconds for _ in range(REPEATS))
+        return ours.check(project, *ours.empty_cache(), file), bare
+
+    def figure(what: str, pairs: list[tuple[float, float]], share: float, most: float = math.inf) -> Figure:
+        seconds, bare = sorted(pairs, key=lambda pair: pair[0] / pair[1])[math.ceil(share * len(pairs)) - 1]
+        measured = f"{seconds * 1e3:.0f} ms / {bare * 1e3:.0f} ms, of {len(pairs)} runs"
+        return Figure(f"{what} / python -c pass", measured, seconds / bare, most=most)
+
+    pairs = [timed(*each) for each in files]
+    yield figure("The median file", pairs, 0.5, most=15)
+    yield figure("The 95th percentile", pairs, 0.95, most=50)
+    smallest = Path(tempfile.mkdtemp(dir=ours.scratch), "smallest.cu")
+    smallest.write_text(function("straight", 0))
+    yield figure("A file with no launch", [timed(smallest.parent, smallest) for _ in range(3 * REPEATS)], 0.5)
 
 
 def cache(ours: Installation, tree: Path) -> Iterator[Figure]:
@@ -223,9 +242,7 @@ def main() -> int:
     missed = False
     with tempfile.TemporaryDirectory() as scratch:
         for each in figures(options, Installation(Path(scratch))):
-            target = f"at least {each.least}" if each.least else f"at most {each.most}"
-            verdict = "met" if each.is_met else "MISSED"
-            print(f"{each.what:45} {each.value:6.1f}  {target:12} {verdict:7} {each.measured}", flush=True)
+            print(each, flush=True)
             missed |= not each.is_met
     return int(missed)
 
