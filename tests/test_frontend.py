@@ -175,3 +175,9 @@ def test_a_switch_on_an_invented_value_is_not_lost(lint):
         }
     """)
     assert [(each.rule, each.line) for each in report.findings] == [("stale-host-read", 7)]
+
+
+def test_dynamic_shared_memory_in_a_header_function_that_nothing_calls(lint, project):
+    project("unused.cuh", "__device__ void unused(int* p) {\n  extern __shared__ int s[];\n" + "*p += *s;\n" * 99 + "}")
+    report = lint(f'#include "unused.cuh"\n{KERNEL}void f(int* p) {{ k<<<8, 64>>>(p); }}\n')
+    assert (report.findings, report.coverage.kernels_reached) == ((), 1)

@@ -160,7 +160,7 @@ class Unit:
 
     @cached_property
     def _sharing_words(self) -> set[str]:
-        names = {self._words(span)[-1] for span in self._dynamic_shared}
+        names = {name for span in self._dynamic_shared for name in self._words(span)[-1:]}  # A pruned body has none.
         return self._reaching(names, list({span.path: None for span in self._dynamic_shared}), macros=True)
 
     def _reaching(self, words: set[str], headers: list[str], *, macros: bool) -> set[str]:
