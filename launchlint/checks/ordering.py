@@ -107,9 +107,10 @@ def async_buffer_reuse(facts: Facts) -> Iterator[Draft]:
     sources: dict[Span, set[Memory]] = {}
     for site, memory in as_called(facts.host_ends, lambda end: end[0]):
         sources.setdefault(site.span, set()).add(memory)
+    reads = {(each.site, each.pending.work.site) for each in facts.conflicts if each.use is Use.READ}
     for conflict in facts.conflicts:
         work = conflict.pending.work
-        if conflict.use is Use.READ:
+        if conflict.use is Use.READ or (conflict.site, work.site) in reads:  # As in `*total += 1`.
             continue
         if work.memory is Memory.UNKNOWN and sources.get(work.site.span) == {Memory.PAGEABLE}:
             continue  # Every caller in sight passes pageable memory.
