@@ -1,5 +1,7 @@
 """Header functions that a file cannot reach are not parsed, and no finding depends on the guess."""
 
+import random
+
 import pytest
 
 from launchlint.frontend import load, pruning
@@ -56,6 +58,7 @@ def test_what_is_out_of_reach_is_emptied(header):
         "Declare_Class(Other) { int MARK; };",
         "enum Other { MARK }; int table[] = {1, 2};",
         "void other() { MARK;",
+        "#define END }\nnamespace n { void other() { if (x) { END } int MARK; }",
     ],
 )
 def test_what_may_matter_is_kept(header):
@@ -76,3 +79,11 @@ def test_a_file_without_code_needs_no_parse():
     header = "#define CASE(n) template void f<n>()\n#define BODY { g(); }\n#define DEFINE(f) void f() BODY\n"
     assert not pruning.defines_code(closure("void f(int); CASE(1);", header))
     assert pruning.defines_code(closure("DEFINE(f)", header))
+
+
+def test_pruning_random_text_ends_and_moves_nothing():
+    pieces = [*'{}();:,<>=fx"', "struct", "namespace", "typedef", "operator", "__a__", "\n#if\n", "\n#endif\n", "/*"]
+    for seed in range(300):
+        header = " ".join(random.Random(seed).choices(pieces, k=60))
+        text = pruning.pruned(closure("{}", header)).sources["/a.h"].text.decode()
+        assert all(now in (was, " ") for was, now in zip(header, text, strict=True))

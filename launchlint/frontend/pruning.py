@@ -37,8 +37,10 @@ _ATTRIBUTE = re.compile(rb"__\w+__\s*\((?:[^()]|\((?:[^()]|\([^()]*\))*\))*\)")
 _CALLED = re.compile(rb"\b(?![A-Z0-9_]+\b)(\w+)\s*(?:<[^()<>]*>\s*)?\(")
 _NAMELESS = re.compile(rb"\boperator\b|\]\s*\(")
 _DIRECTIVE = re.compile(rb"^[ \t]*#[ \t]*(if|el|endif|pragma|)", re.MULTILINE)
+_LONGEST_HEAD = 4_000
 _MOST_HEADERS_REMEMBERED = 1024
 _ANYTHING = ""
+"""The name of what is always reached."""
 
 
 class _Definition(NamedTuple):
@@ -61,10 +63,15 @@ def defines_code(closure: Closure) -> bool:
 
 def pruned(closure: Closure) -> Closure:
     headers = {source: _definitions(source) for source in closure.sources.values() if source is not closure.main}
-    reached = _reach({_ANYTHING, *closure.main.words}, (each for found in headers.values() for each in found))
+    definitions = [*_macros(closure.main), *(each for found in headers.values() for each in found)]
+    reached = _reach({_ANYTHING, *closure.main.words}, definitions)
+    # Where a macro opens or closes a block, the braces in sight do not show where a body ends.
+    uneven = {it.name.encode() for it in definitions if it.name and it.text.count(b"{") != it.text.count(b"}")}
     sources, emptied = dict(closure.sources), {}
-    for header, definitions in headers.items():
-        if bodies := tuple(each.body for each in definitions if each.body and each.name not in reached):
+    for header, own in headers.items():
+        risky = [name for name in uneven if name in header.code]
+        unreached = (each for each in own if each.name not in reached and not any(map(each.text.count, risky)))
+        if bodies := tuple(each.body for each in unreached if each.body):
             sources[header.path], emptied[header.path] = _without(header, bodies), bodies
     return replace(closure, sources=sources, emptied=emptied)
 
@@ -102,7 +109,8 @@ def _declarations(header: Source) -> Iterator[_Definition]:
     classes = [_ANYTHING]  # A namespace has no name here.
     end = 0
     for brace in braces:
-        start = max(end, code.rfind(b";", end, brace.start()) + 1)
+        earliest = max(end, brace.start() - _LONGEST_HEAD)
+        start = max(earliest, code.rfind(b";", earliest, brace.start()) + 1)
         head = _ATTRIBUTE.sub(b"", code[start : brace.start()]).strip()
         is_function = brace[0] == b"{" and _FUNCTION_HEAD.search(head)
         scope = brace[0] == b"{" and not is_function and _SCOPE_HEAD.search(head)
