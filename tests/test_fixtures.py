@@ -55,3 +55,11 @@ def test_fixture(path, lint):
 
 def test_every_rule_has_a_firing_fixture():
     assert {rule for path in LABELLED for _, rule in read_labels(path)[1]} == RULES
+
+
+def test_the_limits_page_lists_each_known_miss():
+    page = (FIXTURES.parent / "docs" / "limits.md").read_text("utf-8")
+    functions = re.findall(
+        r"^(?:int|void) (\w+)\(", (FIXTURES / "limits" / "known-misses.cu").read_text(), re.MULTILINE
+    )
+    assert functions and re.findall(r"`(\w+)` \|$", page, re.MULTILINE) == functions
