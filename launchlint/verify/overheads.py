@@ -8,7 +8,6 @@ from launchlint import ir
 from launchlint.analysis.facts import Launch
 from launchlint.frontend import outline
 from launchlint.frontend.slicing import Edit
-from launchlint.ir import Span
 from launchlint.verify.children import kernel_of
 from launchlint.verify.code import Code, Obstacle, at, short_name
 from launchlint.verify.grids import require_independent_threads
@@ -44,19 +43,15 @@ def by_reference(code: Code, launch: Launch) -> Remedy:
             if words.count(argument) != 1:
                 raise Obstacle(f"the argument for `{parameter.name}` is not a variable that is named there alone")
             renames[argument] = f"launchlint::on_device<{number}>({argument})"
-            edits += _as_reference(code, parameter)
+            edits.append(_as_reference(code, parameter))
     if not edits:
         raise Obstacle(f"no one parameter of `{kernel.name}` is known to be large")
-    twins = code.twins(kernel, names, edits)
+    twins = code.twins(kernel, {**names, "__grid_constant__": ""}, edits)
     return Remedy("the large arguments in device memory", Method.BY_REFERENCE, tuple(twins), tuple(renames.items()))
 
 
-def _as_reference(code: Code, parameter: ir.Variable) -> list[Edit]:
-    path, start, end = parameter.span
-    text = code.bare(parameter.span)
-    if not (parameter.name and text.endswith(parameter.name)):
+def _as_reference(code: Code, parameter: ir.Variable) -> Edit:
+    if not (parameter.name and code.bare(parameter.span).endswith(parameter.name)):
         raise Obstacle("a large parameter has no name, or has a default")
-    edits = [Edit(at(path, end - len(parameter.name)), "&" if parameter.type.const else "const& ")]
-    return edits + [
-        Edit(Span(path, start + it.start(), start + it.end()), "") for it in re.finditer("__grid_constant__", text)
-    ]
+    name = at(parameter.span.path, parameter.span.end - len(parameter.name))
+    return Edit(name, "&" if parameter.type.const else "const& ")

@@ -229,3 +229,13 @@ def test_a_finding_across_source_files_says_so(tmp_path: Path) -> None:
     )
     (plan,) = planned(tmp_path).values()
     assert not plan.experiments and "several source files" in plan.obstacles[0]
+
+
+def test_a_grid_constant_parameter_becomes_a_plain_reference(tmp_path: Path) -> None:
+    (tmp_path / "a.cu").write_text(
+        "struct Table { int items[512]; };\n"
+        "__global__ void k(__grid_constant__ const Table t, int* v) { v[threadIdx.x] = t.items[0]; }\n"
+        "void f(int* v, Table& table) { k<<<64, 256>>>(table, v); }"
+    )
+    (plan,) = planned(tmp_path / "a.cu", check(tmp_path / "a.cu", select=["large-kernel-params"])).values()
+    assert "k_by_reference( const Table &t, int* v)" in plan.experiments[0].source
