@@ -16,6 +16,9 @@ KERNELS = """
     __global__ void at(float* v, int i) { v[i] = 0; }
     __global__ void few(float* v) { for (int i = 0; i < 4; ++i) v[i] = 0; }
     __global__ void all(float* v, int n) { for (int i = 0; i < n; ++i) v[i] = 0; }
+    __constant__ float weights[999];
+    __global__ void table(float* v) { for (int i = 0; i < 999; ++i) *v += weights[i]; }
+    __global__ void sort(float* v, int n) { if (n > 99) few<<<n, 64>>>(v); else for (int i = 0; i < n; ++i) v[i] = 0; }
     __global__ void spin(long ticks) { long start = clock64(); while (clock64() - start < ticks) {} }
     __global__ void parent(float* v) { scalar<<<1, 64>>>(v + threadIdx.x); }
     __global__ void leaders(float* v) { if (threadIdx.x == 0) scalar<<<1, 64>>>(v); }
@@ -70,6 +73,10 @@ def test_the_examples_compile(project):
         ("tiny-launch", "warning", "loops over its data", "all<<<1, 1>>>(v, n);"),
         ("tiny-launch", "note", "one thread", "all<<<1, 1>>>(v, 3);"),
         ("tiny-launch", "note", "one thread", "few<<<1, 1>>>(v);"),
+        ("tiny-launch", "note", "one thread", "int b = (n + 63) / 64; few<<<b, 64>>>(v); all<<<1, 1>>>(v, b);"),
+        ("tiny-launch", "note", "one thread", "table<<<1, 1>>>(v);"),
+        ("tiny-launch", "note", "one thread", "sort<<<1, 1>>>(v, n);"),
+        ("cdp-per-thread", "note", "up to 4 child grids$", "parent<<<2, 2>>>(v);"),
         ("tiny-launch", "note", "one thread", "spin<<<1, 1>>>(n);"),
         ("tiny-launch", "warning", "for each item", "for (int i = 0; i < n; ++i) at<<<1, 1>>>(v, i);"),
         ("tiny-launch", "warning", "32 threads for each item", "for (int i = 0; i < n; ++i) scalar<<<1, 32>>>(v + i);"),

@@ -138,6 +138,8 @@ class Launch:
     """Whether each turn of a host loop gives it other memory to work on."""
     data_loop: ir.Span | None = None
     """A loop over memory in the kernel. Looked for only when the launch is tiny."""
+    follows_up: bool = False
+    """Whether it is given an earlier launch's number of blocks, as the step that combines their results is."""
     reach: Reach = Reach.UNKNOWN
     children: int | None = None
     """For a launch from device code, how many threads make it at most."""
@@ -229,6 +231,8 @@ class Graph(Traced):
     """Whether its handle is put where it outlives the turn and the call."""
     refreshed: bool = False
     """Whether it is updated, or given to code that may launch or update it."""
+    is_timed: bool = False
+    """Whether a clock is read just before it is instantiated."""
     each_call: bool = False
     """Whether every run of the root builds it."""
 

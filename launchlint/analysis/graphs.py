@@ -136,7 +136,7 @@ class Graphs:
     def _instantiate(self, call: Arguments, span: ir.Span) -> None:
         m, site = self._m, call.site
         if site not in self._by_site:
-            self._by_site[site] = Graph(site, m.loops.facts(), m.root)
+            self._by_site[site] = Graph(site, m.loops.facts(), m.root, is_timed=m.last_event is Event.CLOCK)
             m.facts.graphs.append(self._by_site[site])
         graph = self._by_site[site]
         if (out := call.place("out")) and (destroyed := self._destroyed.get(as_term(m.memory.peek(out)))):

@@ -110,7 +110,8 @@ class KernelRun:
             # Nothing shows its size, and a kernel that never asks which thread it is was likely meant for one.
             for child in self._children:
                 child.reach = Reach.UNKNOWN
-        for loop in self._strided:
+        # In a kernel that launches, a loop is the base case, which its size keeps short.
+        for loop in self._strided if not self._children else ():
             if loop.turns is None or loop.turns > _FEW_TURNS:
                 self.launch.data_loop = self.launch.data_loop or loop.site.span
 
@@ -148,7 +149,7 @@ class KernelRun:
         own = allocation_of(place.base)
         if own and own.automatic:
             return
-        for run in m.loops.active if self._is_tiny else ():
+        for run in m.loops.active if self._is_tiny and place.base not in m.memory.constant_variables else ():
             if run.varies(span, place):
                 self._strided.append(run.fact)
         self.launch.per_item |= moves_by_turn(place, before=self._threads.since)

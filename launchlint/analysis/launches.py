@@ -56,6 +56,7 @@ class Launches:
         self._m = machine
         self._facts: dict[tuple[Site, Site, str], Launch] = {}
         """The launches of one macro have one place, so the kernel's name tells them apart."""
+        self._grids: set[Term] = set()
         self._latest: dict[Term, tuple[Launch, Request]] = {}
         """The last launch on each stream."""
         self.pending_limit: int | None = DEFAULT_PENDING_LIMIT
@@ -85,6 +86,9 @@ class Launches:
             return
         seen = self._describe(request)
         fact = self._merge(seen)
+        fact.follows_up |= any(each in self._grids for each in request.arguments or () if isinstance(each, Term))
+        if request.grid.x.atom and request.grid.x.atom.operator == "/":
+            self._grids.add(request.grid.x)
         self._note_shape(fact, request)
         self._note_in_loops(fact, request)
         if m.kernel:

@@ -10,6 +10,8 @@ from launchlint.checks.draft import Draft, Label, kernel_name, way_to
 from launchlint.findings import Severity
 from launchlint.ir import Span
 
+_FEW_CHILDREN = 8
+
 
 def _depth_of_kernel(parent: Launch) -> int:
     """How many calls lie between the root and the body of the parent's kernel."""
@@ -35,7 +37,7 @@ def cdp_per_thread(facts: Facts) -> Iterator[Draft]:
         )
         yield Draft(
             "cdp-per-thread",
-            Severity.NOTE if per_block else Severity.WARNING,
+            Severity.NOTE if per_block or 0 < (launch.children or 0) <= _FEW_CHILDREN else Severity.WARNING,
             launch.site.at_depth(depth),
             message,
             "do the child's work in the parent, or let one thread launch one grid that covers all of it",

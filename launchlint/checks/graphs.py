@@ -82,8 +82,9 @@ def _is_used_once(graph: Graph) -> bool:
 
 
 def graph_not_reused(facts: Facts) -> Iterator[Draft]:
+    benchmarks = {(each.root, each.loops) for each in facts.graphs if each.is_timed}
     for graph in as_called(facts.graphs, lambda each: each.site):
-        if not _is_used_once(graph) or (graph.kept and not graph.destroyed):
+        if not _is_used_once(graph) or (graph.root, graph.loops) in benchmarks or (graph.kept and not graph.destroyed):
             continue
         loop = next((each for each in reversed(graph.loops) if each.repeats and each.turns != 1), None)
         trace = []

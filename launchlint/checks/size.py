@@ -35,7 +35,7 @@ def tiny_launch(facts: Facts) -> Iterator[Draft]:
             )
             help = "launch once, with a block or a thread for each item"
             trace.insert(0, Label(loop.site.span, "each turn works on another item"))
-        elif launch.data_loop and threads == 1:
+        elif launch.data_loop and threads == 1 and not launch.follows_up:
             severity, message = Severity.WARNING, f"{kernel_name(launch)} loops over its data in a single thread"
             help = "spread the loop over a grid, or use a CUB primitive if its turns depend on each other"
             trace.append(Label(launch.data_loop, "the one thread makes every turn of this loop"))

@@ -71,6 +71,12 @@ def _is_fenced(operation: Operation, timeline: Timeline) -> bool:
     return any(each.waits_for(operation) and operation.implies(each) for each in alone)
 
 
+def _may_be_parted(a: Operation, b: Operation, timeline: Timeline) -> bool:
+    """Whether the host may wait between the two."""
+    first, last = sorted((a.index, b.index))
+    return any(each.may_wait and each.shares_a_path(b) for each in timeline.operations[first + 1 : last])
+
+
 def _is_same_work(a: Operation, b: Operation) -> bool:
     return a.name == b.name and (a.launch and a.launch.instance) == (b.launch and b.launch.instance)
 
@@ -89,7 +95,8 @@ def _omitted(operation: Operation, timeline: Timeline, chosen: list[Operation]) 
         return None  # A branch chooses whether to use the stream.
     # A function that makes streams of its own uses them beside the default one on purpose.
     makes_streams = any(each.calls[: len(calls)] == calls for each in timeline.streams_created)
-    if not (omission.offered or (others and not makes_streams)):
+    is_mixed = not makes_streams and not all(_may_be_parted(each, operation, timeline) for each in others)
+    if not (omission.offered or is_mixed):
         return None
     before = [each for each in others if each.index < operation.index]
     is_behind_a_wait = not before or any(
