@@ -10,17 +10,16 @@ The exit status is 1 if a target is missed.
 from __future__ import annotations
 
 import argparse
-import json
 import math
 import os
 import random
+import resource
 import shutil
 import statistics
 import subprocess
 import sys
 import sysconfig
 import tempfile
-import time
 import venv
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -144,9 +143,9 @@ def peer(ours: Installation, files: list[tuple[Path, Path]], sample: int, tidy: 
     measured = f"{theirs:.1f} s / {seconds:.1f} s on {len(parsed)} files"
     yield Figure("clang-tidy with one check / launchlint", measured, theirs / seconds, least=25)
     with patch("launchlint.lint.analyse", return_value=Facts()):
-        start = time.process_time()
+        start = processor_time()
         launchlint.check(list(parsed), isolated=True)
-        seconds = time.process_time() - start
+        seconds = processor_time() - start
     yield Figure("clang-tidy / our front end alone", f"{theirs:.1f} s / {seconds:.1f} s", theirs / seconds)
 
 
@@ -184,27 +183,34 @@ def function(shape: str, length: int) -> str:
     return f"{KERNEL}{head}{body}\n  return sum;\n}}\n"
 
 
-def scaling(ours: Installation, length: int) -> Iterator[Figure]:
-    def seconds(text: str, copies: int = 1) -> float:
-        folder = Path(tempfile.mkdtemp(dir=ours.scratch))
+def scaling(scratch: Path, length: int) -> Iterator[Figure]:
+    """These runs fork from this process, since start-up would hide the growth."""
+
+    def written(text: str, copies: int = 1) -> Path:
+        folder = Path(tempfile.mkdtemp(dir=scratch))
         for i in range(copies):
             (folder / f"{i}.cu").write_text(text)
-        least = min(ours.check(folder, "--no-cache", "-j1", "--format", "json") for _ in range(REPEATS))
-        if gaps := json.loads((ours.scratch / "report").read_bytes())["coverage"]["gaps"]:
-            raise SystemExit(f"generated code was not analysed in full, so its time means nothing: {gaps[0]['reason']}")
-        return least
+        return folder
 
-    start = seconds(function("straight", 1))  # Left in, it would hide the growth.
+    def seconds(folder: Path) -> float:
+        start = processor_time()
+        if gaps := launchlint.check(folder, isolated=True, jobs=1).coverage.gaps:
+            raise SystemExit(f"generated code was not analysed in full, so its time means nothing: {gaps[0].reason}")
+        return processor_time() - start
 
-    def growth(what: str, small: float, large: float) -> Figure:
-        small, large = small - start, large - start
-        return Figure(what, f"{large:.2f} s / {small:.2f} s", large / max(small, 1e-3), most=12)
+    def growth(what: str, *folders: Path) -> Figure:
+        small, large = map(min, zip(*([*map(seconds, folders)] for _ in range(2 * REPEATS)), strict=True))
+        return Figure(what, f"{large:.2f} s / {small:.2f} s", large / small, most=12)
 
     text = function("straight", 10)
-    yield growth("Ten times the files", seconds(text, 1 + length // 10), seconds(text, 1 + length // 10 * 10))
+    launchlint.check(written(text), isolated=True)  # Loads libclang and the models.
+    yield growth("Ten times the files", written(text, 5), written(text, 50))
     for shape in SHAPES:
-        small, large = (seconds(function(shape, 1 + each)) for each in (length, 10 * length))
-        yield growth(f"A function ten times as long: {shape}", small, large)
+        yield growth(f"Ten times the length: {shape}", *(written(function(shape, n)) for n in (length, 10 * length)))
+
+
+def processor_time() -> float:
+    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
 
 
 def figures(options: argparse.Namespace, ours: Installation) -> Iterator[Figure]:
@@ -218,8 +224,9 @@ def figures(options: argparse.Namespace, ours: Installation) -> Iterator[Figure]
     for name in (options.tree or TREES) if "cache" in parts else ():
         yield from cache(ours, corpus.fetch(name, options.home) if name in corpus.ARCHIVES else Path(name))
     if "scaling" in parts:
-        yield from scaling(ours, options.length)
-    yield Figure("Largest process, MB", f"in {len(ours.peaks)} runs", max(ours.peaks), most=500)
+        yield from scaling(ours.scratch, options.length)
+    if ours.peaks:
+        yield Figure("Largest process, MB", f"in {len(ours.peaks)} runs", max(ours.peaks), most=500)
 
 
 def main() -> int:
