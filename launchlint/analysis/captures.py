@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from launchlint.analysis import order
 from launchlint.analysis.arguments import Arguments
 from launchlint.analysis.facts import Breach, Capture, Offence
-from launchlint.analysis.order import LEGACY, Work
+from launchlint.analysis.order import LEGACY, PER_THREAD, Work
 from launchlint.analysis.state import Capturing
 from launchlint.analysis.terms import Term
 from launchlint.analysis.timeline import Action, Operation
@@ -21,21 +21,34 @@ _STRICT_MODES = (0, 1)
 
 
 def _may_have_joined(capturing: Capturing, stream: Term) -> bool:
-    # The legacy default stream cannot be captured.
-    return stream != LEGACY and any(order.may_be_same(stream, each) for each in capturing.streams)
+    if stream == LEGACY:
+        # It cannot be captured. But code that captures the per-thread stream is likely built with that as its default.
+        return PER_THREAD in capturing.streams
+    return any(order.may_be_same(stream, each) for each in capturing.streams)
 
 
 class Captures:
     def __init__(self, machine: Machine) -> None:
         self._m = machine
         self._is_mode_changed = False
+        self._device: Term | None = None
+        self._devices: dict[Capture, Term | None] = {}
+        """The device that was current when each began."""
+        self._ends: dict[Capture, list[tuple[Term, ...]]] = {}
+        """The conditions under which each was ended."""
+        self.unsure_work: set[Work] = set()
+        """What is in a graph only on some paths, or only if two streams are one."""
 
     def begin(self, call: Arguments, stream: Term) -> None:
         m, mode = self._m, call.term("mode")
         start = m.log(Action.BEGIN_CAPTURE, call.name, call.site)
         capture = Capture(start, order.is_blocking(stream), mode is None or mode.value in _STRICT_MODES)
         m.facts.captures.append(capture)
-        m.state.captures += (Capturing(capture, frozenset({stream})),)
+        self._devices[capture] = self._device
+        streams = frozenset({PER_THREAD if stream == LEGACY else stream})
+        # A stream has one capture at a time, so code that is out of sight has ended any earlier one.
+        others = (each for each in m.state.captures if each.streams.isdisjoint(streams))
+        m.state.captures = (*others, Capturing(capture, streams))
 
     def end(self, stream: Term) -> list[Capture]:
         state = self._m.state
@@ -43,7 +56,16 @@ class Captures:
         state.captures = tuple(each for each in state.captures if each not in ended)
         for each in ended:
             each.capture.is_ended = True
+            self._ends.setdefault(each.capture, []).append(self._m.guard())
         return [each.capture for each in ended]
+
+    def may_be_over(self, capture: Capture) -> bool:
+        """Whether this path may have passed its end, whose condition may be the beginning's in other words."""
+        decide = self._m.state.knowledge.decide
+        return any(all(decide(each) is not False for each in guard) for guard in self._ends.get(capture, ()))
+
+    def set_device(self, device: Term | None) -> None:
+        self._device = device
 
     def change_mode(self) -> None:
         self._is_mode_changed = True
@@ -55,7 +77,9 @@ class Captures:
     def _update(self, change: Callable[[Capturing], Capturing]) -> None:
         self._m.state.captures = tuple(map(change, self._m.state.captures))
 
-    def record(self, event: Term, stream: Term) -> None:
+    def record(self, event: Term, stream: Term, *, may_be_external: bool) -> None:
+        for each in self._m.state.captures:
+            each.capture.signals_outside |= may_be_external
         self._update(
             lambda it: it._replace(events=it.events | {event} if _may_have_joined(it, stream) else it.events - {event})
         )
@@ -66,6 +90,8 @@ class Captures:
         def forks(capturing: Capturing) -> bool:
             return any(order.may_be_same(event, each) for each in capturing.events)
 
+        for each in self._m.state.captures:
+            each.capture.signals_outside |= stream in each.streams and not forks(each)
         self._update(lambda it: it._replace(streams=it.streams | {stream}) if forks(it) else it)
 
     def take(self, operation: Operation, work: Sequence[Work]) -> bool:
@@ -74,6 +100,8 @@ class Captures:
         assert stream is not None
         if taker := next((each for each in captures if _may_have_joined(each, stream)), None):
             taker.capture.work += work
+            if stream not in taker.streams or not self._is_sure(taker.capture, operation):
+                self.unsure_work.update(work)
             if operation.blocks and stream in taker.streams:
                 self._breach(taker, Offence.WAITS, operation)
             return True
@@ -94,14 +122,27 @@ class Captures:
                 self._breach(each, Offence.WAITS, operation)
             elif operation.stream == LEGACY and each.capture.is_blocking:
                 self._breach(each, Offence.DEFAULT_STREAM, operation)
+            elif (
+                operation.stream and not each.capture.is_strict
+            ):  # The relaxed mode is there for set-up that runs now, on a side stream.
+                breaches = each.capture.breaches
+                breaches[:] = (it for it in breaches if it.operation.stream != operation.stream)
 
     def allocates(self, operation: Operation) -> None:
         for each in self._m.state.captures:
             if each.capture.is_strict and not self._is_mode_changed:
                 self._breach(each, Offence.ALLOCATES, operation)
 
-    def _breach(self, capturing: Capturing, offence: Offence, operation: Operation) -> None:
+    def _is_sure(self, capture: Capture, operation: Operation) -> bool:
         # Any further condition may be a lazy set-up that has already run, or a test for this very capture.
+        return self._m.state.alive and capture.start.implies(operation) and not self.may_be_over(capture)
+
+    def _breach(self, capturing: Capturing, offence: Offence, operation: Operation) -> None:
         capture = capturing.capture
-        if self._m.state.alive and capture.start.implies(operation):
+        is_for_the_device = offence is Offence.DEFAULT_STREAM or (
+            offence is Offence.WAITS and operation.stream is operation.handle is None
+        )
+        if is_for_the_device and self._devices[capture] != self._device:
+            return
+        if self._is_sure(capture, operation):
             capture.breaches.append(Breach(offence, operation, capture, capture.is_doubted))

@@ -32,6 +32,13 @@ class _Storage(NamedTuple):
 class Containers:
     def __init__(self, machine: Machine) -> None:
         self._m = machine
+        self._given_away: set[Atom] = set()
+        """The items that code out of sight may have moved or swapped out of their container."""
+
+    def hand_over(self, value: Value, parameter: ir.Type) -> None:
+        is_read_only = parameter.element is not None and parameter.element.const
+        if isinstance(value, Aggregate) and value.type.name in _OWNED and not is_read_only:
+            self._given_away.add(_address(field(value, _OWNED[value.type.name])))
 
     def storage(self, type: ir.Type, span: ir.Span) -> Hashable:
         if type.name not in _DEFAULT_MEMORY:
@@ -91,6 +98,8 @@ class Containers:
         """Whether another object has its items. The stand-ins leave them in place when they are moved."""
         name = _OWNED[container.type.name]
         items = _address(field(self._m.memory.peek(container.place), name))
+        if items in self._given_away:
+            return True
         pending = [value for base, value in self._m.state.store.items() if base is not container.place.base]
         while pending:
             if isinstance(value := pending.pop(), Aggregate):

@@ -6,30 +6,49 @@ from launchlint.analysis import terms
 from launchlint.analysis.facts import Division
 from launchlint.analysis.knowledge import Knowledge
 from launchlint.analysis.terms import Term
-from launchlint.analysis.values import Site
+from launchlint.analysis.values import Site, Source
 
 
 def _integer(term: Term) -> Term:
     return term.atom.operands[0] if term.atom and term.atom.operator == "real" else term
 
 
+def _may_be_padded(dividend: Term) -> bool:
+    """Whether it is made in a way that may round it to a multiple: by masks, by shifts, or by a loop."""
+    return any(
+        atom.operator in ("&", "|", "<<")
+        or atom.meaning is Source.BLURRED
+        or (atom.operator == terms.SELECT and any(map(_may_be_padded, atom.operands[1:])))
+        for atom in dividend.atoms()
+    )
+
+
+def _divides(divisor: Term, multiple: Term) -> bool:
+    return divisor == multiple or terms.remainder(multiple, divisor) == terms.ZERO
+
+
 class Divisions:
     def __init__(self) -> None:
         self._by_quotient: dict[Term, list[Division]] = {}
-        self._accounted_for: set[tuple[Term, Term]] = set()
+        self._by_dividend: dict[Term, list[Division]] = {}
+        self._moduli: dict[Term, set[Term]] = {}
+        """For each dividend, what its remainder is taken by."""
         self._last: Division | None = None
 
     def divided(self, dividend: Term, divisor: Term, site: Site, *, is_sum: bool, is_typed: bool) -> None:
         division = Division(site, dividend, divisor, is_sum)
         self._last = division if is_typed else None
-        division.is_accounted_for = (dividend, divisor) in self._accounted_for
+        division.is_accounted_for = _may_be_padded(dividend) or any(
+            _divides(divisor, each) for each in self._moduli.get(dividend, ())
+        )
+        self._by_dividend.setdefault(dividend, []).append(division)
         self._by_quotient.setdefault(terms.divide(dividend, divisor), []).append(division)
 
     def took_remainder(self, dividend: Term, divisor: Term) -> None:
         """Code that computes the remainder has thought of it, whether to assert on it or to launch for it."""
-        self._accounted_for.add((dividend, divisor))
-        for division in self._by_quotient.get(terms.divide(dividend, divisor), ()):
-            division.is_accounted_for |= division.dividend == dividend
+        self._moduli.setdefault(dividend, set()).add(divisor)
+        for division in self._by_dividend.get(dividend, ()):
+            division.is_accounted_for |= _divides(division.divisor, divisor)
 
     def multiplied(self, a: Term, b: Term) -> None:
         """`n / size * size` is the other way to find the remainder."""

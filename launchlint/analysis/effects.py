@@ -146,6 +146,7 @@ class Effects:
             case Effect.CONFIGURE_KERNEL:
                 m.launches.configure(call.get("kernel"))
             case Effect.SET_DEVICE:
+                m.captures.set_device(call.term("device"))
                 for run in m.loops.active:
                     if run.varies(Event.CHANGES_DEVICE, call.term("device")):
                         run.fact.sometimes.add(Event.CHANGES_DEVICE)

@@ -226,6 +226,8 @@ class Expressions:
             m.divisions.took_remainder(a, terms.add(b, terms.ONE))
         elif operator == "*":
             m.divisions.multiplied(a, b)
+        elif operator == "<<":
+            m.divisions.multiplied(a, terms.BINARY["<<"](terms.ONE, b))
 
     def combine(self, operator: str, left: Value, right: Value) -> Value:
         if operator == "+" and isinstance(right, Pointer):

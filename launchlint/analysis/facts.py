@@ -203,6 +203,8 @@ class Loop:
     shapes_vary: bool = False
     streams_vary: bool = False
     arguments_vary: bool = False
+    rewrites_a_buffer: bool = False
+    """Whether a kernel may write through the same pointer on two turns."""
     sometimes: set[Event] = field(default_factory=set)
     always: frozenset[object] = frozenset()
     """What every turn does: events, and the graphs that it builds."""
@@ -263,7 +265,8 @@ class Capture:
     """Whether its mode forbids allocation."""
     work: list[Work] = field(default_factory=list)
     breaches: list[Breach] = field(default_factory=list)
-    has_callback: bool = False
+    signals_outside: bool = False
+    """Whether a callback or an external event may order the graph with work outside it."""
     is_doubted: bool = False
     is_ended: bool = False
 

@@ -31,6 +31,8 @@ class Recipe(Traced):
     """False once a node may have been changed, or a callback may signal the host."""
     is_kept: bool = False
     is_destroyed: bool = False
+    may_have_run: bool = False
+    """Whether code that is out of sight has had the chance to launch it."""
 
     @property
     def outlives_the_run(self) -> bool:
@@ -72,7 +74,7 @@ class Graphs:
         if self.node_of:
             self.node_of.is_known = False
         for each in self._m.state.captures:
-            each.capture.has_callback = True
+            each.capture.signals_outside = True
 
     def _meanings(self, value: Value | None) -> list[object]:
         if value is None or not self._recipes:
@@ -86,7 +88,14 @@ class Graphs:
             elif isinstance(each, Recipe):
                 each.is_kept = True
 
+    def doubt(self) -> None:
+        for recipe in self._recipes.values():
+            recipe.may_have_run |= recipe.is_kept or any(each.kept for each in recipe.instances)
+
     def hand_over(self, value: Value) -> None:
+        for each in self._meanings(value):
+            if isinstance(each, Recipe):
+                each.may_have_run = True
         for graph in (each for each in self._meanings(value) if isinstance(each, Graph)):
             graph.refreshed = True
             if recipe := self._recipes.get(as_term(value)):
@@ -106,7 +115,7 @@ class Graphs:
             case Effect.END_CAPTURE:
                 ended = m.captures.end(m.streams.of(call).stream)
                 work = [each for capture in ended for each in capture.work]
-                self._create(call, Recipe(work, is_known=not any(each.has_callback for each in ended)), span)
+                self._create(call, Recipe(work, is_known=not any(each.signals_outside for each in ended)), span)
             case Effect.CREATE_GRAPH:
                 source = self._recipes.get(call.term("source") or terms.ZERO) or Recipe()
                 self._create(call, Recipe(list(source.work), is_known=source.is_known), span)
@@ -170,8 +179,9 @@ class Graphs:
     def dies(self, base: Atom, span: ir.Span) -> None:
         """An object's life ends. A graph's copy keeps its address, not its contents."""
         m = self._m
-        held = [each.capture.work for each in m.state.captures] + [each.work for each in self._recipes.values()]
-        for work in (each for works in held for each in works):
+        held = [each.capture.work for each in m.state.captures]
+        held += [each.work for each in self._recipes.values() if not each.may_have_run]
+        for work in (each for works in held for each in works if each not in m.captures.unsure_work):
             is_host_copy = not work.kernel and work.memory in (Memory.PAGEABLE, Memory.PINNED)
             if work.place.base is base and is_host_copy and all(work != death.work for death in self._deaths()):
                 m.note(_Death(work, m.site(span)))
@@ -185,5 +195,6 @@ class Graphs:
         for graph in m.facts.graphs:
             graph.each_call = (graph, None) in m.state.done
         living = [each.work for each in self._recipes.values() if each.is_known and each.outlives_the_run]
-        living += [each.capture.work for each in m.state.captures if not each.capture.is_doubted]
+        still_open = (each.capture for each in m.state.captures if not m.captures.may_be_over(each.capture))
+        living += [each.work for each in still_open if not each.is_doubted]
         m.facts.dangling += [Dangling(*death) for death in self._deaths() if any(death.work in it for it in living)]

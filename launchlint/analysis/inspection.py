@@ -10,7 +10,7 @@ from launchlint.analysis.facts import Body
 from launchlint.analysis.order import Layout
 from launchlint.analysis.terms import Atom, Term
 from launchlint.analysis.threads import Threads
-from launchlint.analysis.values import Place, Site
+from launchlint.analysis.values import PART, Place, Site
 
 if TYPE_CHECKING:
     from launchlint.analysis.machine import Machine
@@ -33,7 +33,7 @@ class Inspection:
         m, body = self._m, self._body
         if variable := m.memory.shared_variables.get(place.base):
             self.cooperates()
-            if variable.storage is ir.Storage.DYNAMIC_SHARED and all(map(self._threads.is_upper_bound, m.guard())):
+            if variable.storage is ir.Storage.DYNAMIC_SHARED and self._is_sure_to_run():
                 body.dynamic_shared_use = body.dynamic_shared_use or site
             return
         is_constant = place.base in m.memory.constant_variables
@@ -46,6 +46,16 @@ class Inspection:
             self._unclear.add(place.base)
             if self._threads.is_own(offset):  # It shares inputs with other threads, as a matrix product does.
                 self.cooperates()
+
+    def _is_sure_to_run(self) -> bool:
+        m = self._m
+        # `T options{};` looks the same as `T options;`, so a field that the host never set may be a count of 0.
+        tested = (atom for each in m.state.path if each.atom for it in each.atom.operands for atom in it.atoms())
+        is_unset = any(
+            atom.operator == PART and not self._threads.is_own(atom.term) and all(not it.meaning for it in atom.leaves)
+            for atom in tested
+        )
+        return not is_unset and all(map(self._threads.is_upper_bound, m.guard()))
 
     def compares(self, a: Term, b: Term) -> None:
         for index, limit in ((a, b), (b, a)):

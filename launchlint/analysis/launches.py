@@ -29,6 +29,7 @@ from launchlint.analysis.values import (
     as_place,
     as_term,
     moves_by_turn,
+    scalars,
 )
 
 if TYPE_CHECKING:
@@ -98,7 +99,10 @@ class Launches:
             return
         stream, arguments = request.chosen.stream, request.arguments or ()
         m.memory.given_to_kernels.update(
-            as_place(each).base for each in arguments if isinstance(each, Pointer) or as_term(each).atom
+            as_place(each).base
+            for argument in arguments
+            for each in (argument, *scalars(argument))
+            if isinstance(each, Pointer) or as_term(each).atom
         )
         m.races.note(stream, arguments, fact.written)
         work = [each._replace(stream=stream) for each in work]
@@ -207,9 +211,16 @@ class Launches:
             loop.shapes_vary |= run.varies(fact, (request.grid, request.block, request.shared))
             loop.streams_vary |= run.varies((fact, "stream"), request.chosen.stream)
             loop.arguments_vary |= arguments is None or run.varies((fact, "arguments"), [*map(as_term, arguments)])
+            for i, buffer in enumerate(self._writable(fact, arguments or ())):
+                loop.rewrites_a_buffer |= not run.varies((fact, i), buffer.place) and not run.is_first_turn
             if (Event.LAUNCH, run) in m.state.done:
                 loop.sometimes.add(Event.SECOND_LAUNCH)
         fact.per_item |= any(isinstance(each, Pointer) and moves_by_turn(each.place) for each in arguments or ())
+
+    @staticmethod
+    def _writable(fact: Launch, arguments: Sequence[Value]) -> list[Pointer]:
+        declared = zip(arguments, fact.function.parameters if fact.function else (), strict=False)
+        return [it for it, each in declared if isinstance(it, Pointer) and not (each.type.element or each.type).const]
 
     def _raises_a_question(self, fact: Launch, request: Request, is_first: bool) -> bool:
         """Whether a rule needs to know more of the kernel. Most launches do not, and kernels are costly to run."""
@@ -221,6 +232,7 @@ class Launches:
             return bool(is_repeated and fact.body is None)
         return (
             request.starts_early
+            or any(atom.operator == "/" and atom.operands[1] == request.grid.x for atom in request.block.x.atoms())
             or (shared == 0 and m.program.may_use_dynamic_shared_memory(fact.function.key))
             or any(
                 each.divisor == threads and not each.is_sum

@@ -147,11 +147,12 @@ class Machine:
         for run in self.loops.active:
             run.waited.update(pending.work for pending in self.state.queue)
         self.may_have_waited(action)
-        self.captures.doubt()
+        self.graphs.doubt()
         self.note(Event.UNKNOWN_CALL)
 
     def may_have_waited(self, action: Action = Action.UNKNOWN) -> None:
         self.state.queue = ()
+        self.captures.doubt()
         last = self.timeline.operations[-1] if self.timeline.operations else None
         if not (last and last.action is action and (last.guard, last.turns) == (self.guard(), self.loops.turns())):
             self.log(action, "", self.site(self.root.span))

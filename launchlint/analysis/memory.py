@@ -236,7 +236,10 @@ class MemoryAccess:
 
     def note_result(self, place: Place) -> None:
         """The host looks at this memory. If a kernel was given it, that is a use of the kernel's result."""
-        if place.base in self.given_to_kernels:
+        base: Atom | None = place.base
+        while base and base not in self.given_to_kernels:  # It may have been given an object that holds the pointer.
+            base = base.operands[0].atom if base.operator == PART else None
+        if base:
             self._m.note(Event.NEEDS_RESULT)
 
     def _with_kind(self, pointer: Value, origin: Hashable) -> Value:
@@ -286,6 +289,8 @@ class MemoryAccess:
         self.put(reference.place, value)
         if m.kernel:
             return
+        if reference.place.base in self.given_to_kernels:
+            m.note(Event.FREES_BUFFER)
         owner = allocation_of(reference.place.base)
         outlives = not (owner and owner.automatic)
         if outlives or reference.place.offset != terms.ZERO:

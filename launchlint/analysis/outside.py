@@ -26,13 +26,15 @@ class Outside:
     def maybe_invoke(self, closure: Closure) -> None:
         """A lambda given to unknown code may run there, or never. What it leaves queued is that code's business."""
         m = self._m
-        skipped = m.state.copy()
+        if closure.function.side is ir.Side.DEVICE and not m.kernel:
+            return
+        # With a condition of its own, nothing in it is sure to happen during a capture.
+        skipped = m.state.branch(terms.truth(terms.unknown())) if m.state.captures else m.state.copy()
         unknowns: list[Operand] = [terms.unknown() for _ in closure.function.parameters]
-        if closure.function.side is not ir.Side.DEVICE or m.kernel:
-            m.state.queue = ()
-            m.calls.enter(closure.function, unknowns, closure.function.span, closure=closure)
-            m.state.queue = ()
-            m.state = join(skipped, m.state)
+        m.state.queue = ()
+        m.calls.enter(closure.function, unknowns, closure.function.span, closure=closure)
+        m.state.queue = ()
+        m.state = join(skipped, m.state)
 
     def call(
         self,
@@ -90,6 +92,7 @@ class Outside:
             values.append(value)
         for (argument, type), value in zip(types, values, strict=True):
             m.graphs.hand_over(value)
+            m.containers.hand_over(value, type)
             if isinstance(value, Pointer):
                 m.memory.note_result(value.place)
             if isinstance(value, FunctionValue):

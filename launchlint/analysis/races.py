@@ -65,7 +65,7 @@ def share_a_byte(a: Work, b: Work, knowledge: Knowledge) -> bool:
     """Streams are usually given parts of one buffer, so unlike `store.overlap`, this takes nothing to be large."""
     if a.place.base is not b.place.base or a.place.path[:-1] != b.place.path[:-1]:
         return False
-    if Layout.UNCLEAR in (a.layout, b.layout):
+    if Layout.UNCLEAR in (a.layout, b.layout) or terms.ZERO in (a.size, b.size):
         return False
     distance = terms.subtract(b.place.offset, a.place.offset)
     if distance == terms.ZERO:

@@ -108,11 +108,18 @@ def _unpack(m: Machine, kernel: Value, addresses: Value | None, span: ir.Span) -
 
 def _starts_early(m: Machine, call: Arguments) -> bool:
     first, knowledge = call.get("attributes"), m.state.knowledge
-    if not isinstance(first, Pointer) or knowledge.value(call.term("attribute-count") or ZERO) == 0:
+    if not isinstance(first, Pointer):
         return False
     array = m.memory.peek(Place(first.place.base, first.place.path[:-1]))
-    return isinstance(array, Aggregate) and any(
+    if not isinstance(array, Aggregate):
+        return False
+    offsets = sorted(
+        (each for each in array.items if isinstance(each, Term)),
+        key=lambda offset: offset.constant + sum(factor for _, factor in offset.parts),
+    )
+    counted = offsets[: knowledge.value(call.term("attribute-count") or ZERO)]
+    return any(
         as_term(field(attribute, "id")) == _PROGRAMMATIC_STREAM_SERIALIZATION
         and knowledge.value(as_term(field(field(attribute, "val"), "programmaticStreamSerializationAllowed"))) != 0
-        for attribute in array.items.values()
+        for attribute in map(array.items.__getitem__, counted)
     )

@@ -163,7 +163,7 @@ class Streams:
         m = self._m
         operation = self._records[event] = m.log(Action.RECORD, call.name, call.site)
         operation.stream, operation.handle = chosen.stream, event
-        m.captures.record(event, chosen.stream)
+        m.captures.record(event, chosen.stream, may_be_external=call.name.endswith("WithFlags"))
         m.state.queue = order.record(m.state.queue, event, chosen.stream)
         m.note(Event.RECORD)
 

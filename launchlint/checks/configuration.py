@@ -35,9 +35,9 @@ def _sizes(shape: Shape) -> Iterator[_Size]:
 
 
 def _is_compared_with_something(value: int, shape: Shape) -> bool:
-    """Whether the code has tested this very size against an unknown, such as the device's own limit."""
+    """Whether the code has tested this size, or it and a margin, against an unknown such as the device's limit."""
     tests = (atom.operands[0] for each in shape.guard if (atom := each.atom) and atom.operator == terms.AT_LEAST_ZERO)
-    return any(abs(abs(each.constant) - value) <= 1 for each in tests)
+    return any(value - 1 <= abs(each.constant) < 2 * value for each in tests)
 
 
 def _faults(launch: Launch, shape: Shape, facts: Facts) -> Iterator[tuple[str, str]]:
@@ -107,13 +107,21 @@ def _is_divided_by(size: Term, divisor: Term) -> bool:
     )
 
 
+def _looks_like_a_grid(launch: Launch) -> bool:
+    """An exact quotient may be the width of a row, unless the kernel checks its index in the whole grid."""
+    quotient = launch.block.x.atom
+    is_exact = quotient is not None and quotient.operator == "/" and not quotient.operands[0].constant
+    return not is_exact or bool(launch.body and launch.body.limits)
+
+
 def swapped_launch_config(facts: Facts) -> Iterator[Draft]:
     for launch in facts.launches:
         blocks = launch.blocks or 0
         axes = [(grid, block) for grid, block in zip(launch.grid, launch.block, strict=True) if grid != terms.ONE]
         is_a_block_size = WARP < blocks <= MOST_THREADS and not blocks % WARP
         is_bounded = all(each.knowledge.bounds(each.block.total())[1] <= MOST_THREADS for each in launch.shapes)
-        if is_a_block_size and not is_bounded and all(_is_divided_by(block, grid) for grid, block in axes):
+        is_divided = all(_is_divided_by(block, grid) for grid, block in axes)
+        if is_a_block_size and not is_bounded and is_divided and _looks_like_a_grid(launch):
             yield Draft(
                 "swapped-launch-config",
                 Severity.WARNING,

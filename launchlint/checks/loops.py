@@ -38,6 +38,8 @@ def sync_in_loop(facts: Facts, thresholds: Thresholds) -> Iterator[Draft]:
         turn = turns[-1]
         # A wait also orders one stream after another.
         is_one_stream = len({each.stream for each in turn if each.action in WORK}) == 1
+        if loop.rewrites_a_buffer and (loop.streams_vary or Event.CHANGES_DEVICE in loop.sometimes):
+            continue
         is_plain = not any(each.action in UNSEEN or each.blocks or each.is_deferred for each in turn)
         if Event.WAIT not in loop.always or _NEEDS_THE_WAIT & loop.sometimes or not (is_one_stream and is_plain):
             continue

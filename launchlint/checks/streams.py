@@ -8,7 +8,7 @@ from itertools import takewhile
 from launchlint import ir
 from launchlint.analysis.facts import Facts, Race
 from launchlint.analysis.order import LEGACY, PER_THREAD, Work, is_created, is_guess
-from launchlint.analysis.timeline import WORK, Operation, Timeline
+from launchlint.analysis.timeline import WORK, Action, Operation, Timeline
 from launchlint.checks.draft import Draft, Label, kernel_name, named, way_to
 from launchlint.findings import Severity
 
@@ -66,9 +66,13 @@ def _race(race: Race) -> Draft:
 
 
 def _is_fenced(operation: Operation, timeline: Timeline) -> bool:
-    """Whether the host waits for it before any other stream gets work, as set-up code does."""
+    """Whether the host or an event waits for it before any other stream gets work, as set-up code does."""
     alone = takewhile(lambda each: each.action not in WORK or each.stream in _DEFAULT, timeline.after(operation))
-    return any(each.waits_for(operation) and operation.implies(each) for each in alone)
+    sure = list(filter(operation.implies, alone))
+    marks = {each.handle for each in sure if each.action is Action.RECORD and each.stream in _DEFAULT}
+    return any(
+        each.waits_for(operation) or (each.action is Action.WAIT_EVENT and each.handle in marks) for each in sure
+    )
 
 
 def _may_be_parted(a: Operation, b: Operation, timeline: Timeline) -> bool:
@@ -100,7 +104,8 @@ def _omitted(operation: Operation, timeline: Timeline, chosen: list[Operation]) 
         return None
     before = [each for each in others if each.index < operation.index]
     is_behind_a_wait = not before or any(
-        each.waits_for(before[-1]) and operation.implies(each)
+        (each.waits_for(before[-1]) or (each.action is Action.WAIT_EVENT and each.stream in _DEFAULT))
+        and operation.implies(each)
         for each in timeline.operations[before[-1].index : operation.index]
     )
     if is_behind_a_wait and _is_fenced(operation, timeline):

@@ -32,6 +32,10 @@ def _is_awaited(launch: Operation, interval: Interval, timeline: Timeline) -> bo
     return any(each.may_wait for each in dropwhile(lambda each: each is not launch, timeline.during(interval)))
 
 
+def _is_only_a_wait(interval: Interval, timeline: Timeline) -> bool:
+    return {each.action for each in timeline.during(interval)} - {Action.LAST_ERROR} == {Action.WAIT}
+
+
 def _code(launch: Operation, interval: Interval) -> tuple[Span, ...]:
     return launch.site.span, *(each.site.at_depth(each.site.shared_depth(launch.site)) for each in interval)
 
@@ -57,6 +61,8 @@ def unsynced_timing(facts: Facts) -> Iterator[Draft]:
             others = (each for each in timeline.intervals if each.start.index < launch.index < each.end.index)
             if any(_is_awaited(launch, each, timeline) for each in others):
                 continue  # The work is timed as well, so this one times its submission on purpose.
+            if any(each.start is end and _is_only_a_wait(each, timeline) for each in timeline.intervals):
+                continue  # The submission and the wait are timed apart.
             depth = min(end.site.shared_depth(each.site) for each in (start, launch))
             yield Draft(
                 "unsynced-timing",

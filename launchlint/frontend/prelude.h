@@ -206,6 +206,7 @@ template <class T> struct numeric_limits : $members {
 // In a macro's body, libclang cannot name a member of a dependent type.
 template <class A> void $copy(A& to, const A& from) { to.$count = from.$count; to.$items[0] = from.$items[0]; }
 template <class A> void $take(A& to, A& from) { to.$count = from.$count; to.$items = from.$items; }
+template <class A> void $swap(A& a, A& b) { A held; $take(held, a); $take(a, b); $take(b, held); }
 template <class A, class B> void $share(A& to, const B& from) { to.$item = from.$item; }
 
 #define $ITEMS                                        \
@@ -235,6 +236,7 @@ template <class A, class B> void $share(A& to, const B& from) { to.$item = from.
   name(name&& other) { ::std::$take(*this, other); }                   \
   void operator=(const name& other) { ::std::$copy(*this, other); }    \
   void operator=(name&& other) { ::std::$take(*this, other); }         \
+  void swap(name& other) { ::std::$swap(*this, other); }               \
   void resize(size_t n, ...) { $count = n; }                           \
   void clear() { $count = 0; }                                         \
   void reserve(size_t) {}                                              \
