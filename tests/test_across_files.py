@@ -102,3 +102,25 @@ def test_the_cache_sees_a_change_in_the_other_file(check, project, command, tmp_
     assert command(*run).returncode == 0
     project("app/log.cpp", '#include "tile.h"\nvoid log_progress(int) {}\n')
     assert command(*run).returncode == 1
+
+
+@pytest.mark.parametrize(
+    ("definition", "is_the_callee"),
+    [
+        ("void prepare(float* v, cudaStream_t s) { WAIT }", True),
+        ("static void prepare(float* v, cudaStream_t s) { WAIT }", False),
+        ("namespace { void prepare(float* v, cudaStream_t s) { WAIT } }", False),
+        ("void prepare(double* v, cudaStream_t s) { WAIT }", False),
+    ],
+)
+def test_a_function_is_not_mistaken_for_another_of_its_name(project, definition, is_the_callee):
+    project(".git/HEAD", "")
+    project("other.cu", definition.replace("WAIT", "cudaStreamSynchronize(s);"))
+    caller = """void prepare(float* v, cudaStream_t s);
+    void record(float* v, cudaStream_t s, cudaGraph_t* g) {
+      cudaStreamBeginCapture(s, cudaStreamCaptureModeGlobal);
+      prepare(v, s);
+      cudaStreamEndCapture(s, g);
+    }"""
+    rules = [each.rule for each in launchlint.check(project("main.cu", caller)).findings]
+    assert rules == ["capture-unsafe-call"] * is_the_callee

@@ -13,6 +13,9 @@ HEAD = """#include <cmath>
 #define LAUNCH(n) scale<<<n / 256, 256>>>(v, n)
 __global__ void scale(float* v, int n) { int i = blockIdx.x * blockDim.x + threadIdx.x; if (i < n) v[i] *= 2; }
 static void pull(int* h, int* d, cudaStream_t s = 0) { cudaMemcpyAsync(h, d, 4, cudaMemcpyDeviceToHost, s); }
+#define SHAPE 64, 256
+static int share(int n, int parts) { return n / parts; }
+cudaStream_t next_in_pool();
 struct Context { cudaStream_t queue; };
 """
 DOWN = "cudaMemcpyAsync(h, d, 4, cudaMemcpyDeviceToHost"
@@ -35,6 +38,22 @@ CASES = [
     "scale<<<ceil(«n|(n + 255)» / 256), 256, 0, s>>>(v, n);",
     "scale<<<«256, (n + 255) / 256|(n + 255) / 256, 256», 0, s>>>(v, n);",
     "scale<<<«n|(n + 255)» / 256, 256«|, 0, s»>>>(v, n);",
+    f"{DOWN}, s);\n«|  cudaStreamSynchronize(s);\n»#pragma unroll\n  for (int i = 0; i < 1; ++i) n += h[i];",
+    f"{DOWN}, s);\n«|  cudaStreamSynchronize(s);\n»#ifndef NDEBUG\n  n += *h;\n#endif\n  n += *h;",
+    f"{DOWN}, s); cudaStreamDestroy(s); «|cudaDeviceSynchronize(); »n = *h;",
+    f"{DOWN}, c[n].queue); ++n; «|cudaDeviceSynchronize(); »n = *h;",
+    f"{DOWN}, next_in_pool()); «|cudaDeviceSynchronize(); »n = *h;",
+    "[&] { scale<<<64, 256«|, 0, s»>>>(v, n); }();",
+    # The edit would not compile, or would change something else.
+    "[v, n] { scale<<<64, 256>>>(v, n); }();",
+    "for (int s = 0; s < 2; ++s) scale<<<64, 256>>>(v, s);",
+    "cudaStreamDestroy(s); scale<<<64, 256>>>(v, n);",
+    "scale<<<SHAPE, 0>>>(v, n);",
+    "scale<<<64, 256>>>(v, n); cudaMemsetAsync(v, 0, 4, 0);",
+    "scale<<<n << 1 >> 8, 256, 0, s>>>(v, n << 1);",
+    "scale<<<n >> 010, 256, 0, s>>>(v, n);",
+    "scale<<<share(n, 256), 256, 0, s>>>(v, n);",
+    "int each = n / 256; scale<<<each, 256, 0, s>>>(v, n); scale<<<64, 256, 0, s>>>(v, each);",
     # No mechanical remedy: a macro holds the code, and other defaults come before the stream.
     "LAUNCH(n);",
     "cudaMemcpyToSymbolAsync(d, h, 4);",
@@ -42,6 +61,12 @@ CASES = [
 NO_PARAMETER = """void member(Context* c, float* v, int n) {
   cudaMemsetAsync(v, 0, 4, c->queue);
   scale<<<64, 256«|, 0, c->queue»>>>(v, n);
+}
+void assigned_later(Context* c, float* v, int n) {
+  cudaStream_t late;
+  scale<<<64, 256>>>(v, n);
+  late = c->queue;
+  cudaMemsetAsync(v, 0, 4, late);
 }
 void declared_later(Context* c, float* v, int n) {
   scale<<<64, 256>>>(v, n);
@@ -69,7 +94,7 @@ def test_each_fix_is_the_expected_one_and_a_second_run_changes_nothing(project, 
     path = project("a.cu", side(MARKED, 0).encode())
     assert check("--fix") == 1
     assert path.read_text() == side(MARKED, 1)
-    assert "Fixed 19 findings in 1 file." in capsys.readouterr().err
+    assert "Fixed 25 findings in 1 file." in capsys.readouterr().err
     check("--fix")
     assert path.read_text() == side(MARKED, 1) and "Fixed 0 findings" in capsys.readouterr().err
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from launchlint.analysis.facts import Conflict, Launch
+from launchlint.analysis.order import LEGACY, PER_THREAD
 from launchlint.analysis.timeline import Operation
 from launchlint.checks.draft import Draft
 from launchlint.checks.streams import Stray
@@ -20,6 +21,7 @@ RULES = frozenset(
 _CURRENT_STREAM, _ITS_HEADER = b"at::cuda::getCurrentCUDAStream()", "ATen/cuda/CUDAContext.h"
 _PLAIN = re.compile(rb"[A-Za-z_]\w*(?:(?:\.|->|::)\w+|\(\))*")
 _DIVIDES_BY = re.compile(rb"(?P<dividend>.+?)\s*(?P<sign>/|>>)\s*(?P<divisor>[\w.:]+|\([^()]*\))", re.DOTALL)
+_AS_A_SIZE = re.compile(rb"<<<.*?>>>|\bdim3\b[^;]*", re.DOTALL)
 
 
 def edits_for(draft: Draft, text: Text, *, is_per_thread: bool) -> list[Edit]:
@@ -29,10 +31,22 @@ def edits_for(draft: Draft, text: Text, *, is_per_thread: bool) -> list[Edit]:
         case _, Stray() as stray:
             return _pass_the_stream(text, stray, draft.span)
         case "truncated-grid", _ if draft.cause and draft.cause.path in text.sources:
-            return _round_up(text, draft.cause)
+            return _round_up(text, draft.cause) if _is_only_a_grid(text, draft.cause, draft.span) else []
         case "swapped-launch-config", Launch() if sizes := text.configuration(draft.span):
             return [Edit(sizes[0], text.raw(sizes[1])), Edit(sizes[1], text.raw(sizes[0]))]
     return []
+
+
+def _is_only_a_grid(text: Text, division: Span, launch: Span) -> bool:
+    """Whether the quotient has no other use, which rounding up would change too."""
+    around = text.statements(division)
+    if not around or division.path != launch.path or around[:1] != text.statements(launch)[:1]:
+        return False
+    if launch.holds(division):
+        return True
+    assigned = re.search(rb"(\w+)\s*=", text.code(Span(division.path, around[-1].start, division.start)))
+    rest = _AS_A_SIZE.sub(b"", text.code(Span(division.path, around[-1].end, around[0].end)))
+    return assigned is None or not re.search(rb"(?<![\w.])%s\b" % assigned[1], rest)
 
 
 def _round_up(text: Text, division: Span) -> list[Edit]:
@@ -40,10 +54,12 @@ def _round_up(text: Text, division: Span) -> list[Edit]:
     if found is None or re.search(rb"\+\+|--", found[0]):
         return []
     divisor = found["divisor"]
+    is_decimal = re.fullmatch(rb"[1-9]\d*", divisor)
     if found["sign"] == b">>":
-        margin = b"%d" % (2 ** int(divisor) - 1) if divisor.isdigit() else b""
+        is_shifted = re.search(rb"<<|>>", found["dividend"])  # `+` would bind first.
+        margin = b"%d" % (2 ** int(divisor) - 1) if is_decimal and not is_shifted else b""
     else:
-        margin = b"%d" % (int(divisor) - 1) if re.fullmatch(rb"[1-9]\d*", divisor) else divisor + b" - 1"
+        margin = b"%d" % (int(divisor) - 1) if is_decimal else divisor + b" - 1"
     dividend = division._replace(end=division.start + found.end("dividend"))
     return [Edit(dividend, b"(%s + %s)" % (text.raw(dividend), margin))] if margin else []
 
@@ -52,9 +68,21 @@ def _callee(operation: Operation, depth: int) -> str:
     return operation.site.calls[depth].callee if depth < len(operation.site.calls) else operation.name
 
 
+def _relies_on_the_default_stream(stray: Stray) -> bool:
+    """Whether something that stays on the default stream is ordered with the operation only by that."""
+    return any(
+        each.stream in (LEGACY, PER_THREAD)
+        and not (each.omission or (each.launch and each.pytorch_operator))
+        and each.shares_a_path(stray.operation)
+        for each in stray.timeline.operations
+    )
+
+
 def _pass_the_stream(text: Text, stray: Stray, span: Span) -> list[Edit]:
+    if _relies_on_the_default_stream(stray):
+        return []
     operation, omission = stray.operation, stray.operation.omission
-    edits, stream = [], _stream_in_sight(text, stray, span)
+    edits, stream = [], _stream_in_sight(text, stray, span) if text.captures_all(span) else None
     if stream is None and operation.pytorch_operator and not stray.beside:
         edits, stream = _include_for_pytorch(text, span.path), _CURRENT_STREAM
     if stream is None:
@@ -75,7 +103,9 @@ def _pass_the_stream(text: Text, stray: Stray, span: Span) -> list[Edit]:
 def _stream_in_sight(text: Text, stray: Stray, span: Span) -> bytes | None:
     omission, beside = stray.operation.omission, stray.beside
     if omission and omission.offered and omission.offered.name:
-        return omission.offered.name.encode()
+        name, start = omission.offered.name.encode(), omission.offered.span.end
+        before = Span(span.path, start, span.start)
+        return None if text.declares(before, name) or text.changes(before, name) else name
     if not (omission and beside) or len(beside.site.calls) != len(omission.site.calls):
         return None
     other = beside.site.span
@@ -86,7 +116,8 @@ def _stream_in_sight(text: Text, stray: Stray, span: Span) -> bytes | None:
     # The name must not be declared after this call, or in a block that has ended.
     own = next((each for each in around_other if each not in around), None)
     unseen = [Span(span.path, span.start, around[0].end), *([Span(span.path, own.start, own.end)] if own else [])]
-    return None if any(text.declares(each, stream) for each in unseen) else stream
+    between = Span(span.path, min(span.end, other.end), max(span.start, other.start))
+    return None if text.changes(between, stream) or any(text.declares(each, stream) for each in unseen) else stream
 
 
 def _include_for_pytorch(text: Text, path: str) -> list[Edit]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from launchlint.frontend import outline
@@ -13,6 +14,11 @@ from launchlint.frontend.slicing import Slicer
 from launchlint.ir import Span
 
 _DECLARED = rb"(?:\w\s+|\w\s*[*&>]+\s*)(?<!return )(?<!else )%s\s*[=;:,({\[]"
+_CHANGED = (
+    rb"(?:\+\+|--|Destroy\w*\s*\(|Create\w*\s*\(\s*&)\s*NAME\b"
+    rb"|(?<![\w.])(?<!->)NAME\s*(?:\+\+|--|[-+*/%^&|]?=(?!=))"
+)
+_LAMBDA = re.compile(rb"\[([^\[\]]*)\]\s*(?:__\w+\s*)*(?:\((?:[^()]|\([^()]*\))*\))?[^;{}()\[\]]*\Z")
 
 
 class Edit(NamedTuple):
@@ -33,6 +39,10 @@ def edited(text: bytes, edits: Iterable[Edit]) -> bytes:
     for span, new in sorted(set(edits), reverse=True):
         result[span.start : span.end] = new
     return bytes(result)
+
+
+def _names(expression: bytes) -> list[bytes]:
+    return re.findall(rb"(?<![\w.>])[A-Za-z_]\w*", expression)
 
 
 class Text:
@@ -73,8 +83,15 @@ class Text:
             if launch.start < chevrons.open[0] < launch.end and chevrons.close:
                 parts = self._split(Span(launch.path, chevrons.open[1], chevrons.close[0]))
                 are_whole = not any(re.search(rb"\w<[^>]*\Z|\A[A-Z_]+\(.*,", self.code(each)) for each in parts)
-                return parts if are_whole and len(parts) > 1 else None
+                return parts if are_whole and len(parts) > 1 and not any(map(self._is_a_list, parts)) else None
         return None
+
+    def _is_a_list(self, argument: Span) -> bool:
+        """Whether it is a macro that stands for several arguments."""
+        defines = (each for source in self.sources.values() for each in source.directives if each.name == "define")
+        bodies = (re.fullmatch(r"\s*(\w+)\s(.*)", each.argument, re.DOTALL) for each in defines)
+        name = self.code(argument)
+        return any(it and it[1].encode() == name and len(outline.split_arguments(it[2].encode())) > 1 for it in bodies)
 
     def arguments(self, call: Span, callee: str) -> list[Span] | None:
         """None unless the call is written out here, with at least one."""
@@ -86,5 +103,25 @@ class Text:
 
     def declares(self, where: Span, expression: bytes) -> bool:
         """Whether this code declares a name that the expression starts from."""
-        names = re.findall(rb"(?<![\w.>])[A-Za-z_]\w*", expression)
-        return any(re.search(_DECLARED % name, self.code(where)) for name in names)
+        return any(re.search(_DECLARED % name, self.code(where)) for name in _names(expression))
+
+    def changes(self, where: Span, expression: bytes) -> bool:
+        """Whether this code assigns, steps, creates or destroys the expression, or a name that it starts from."""
+        parts = {re.escape(expression), *_names(expression)}
+        return any(re.search(_CHANGED.replace(b"NAME", each), self.code(where)) for each in parts)
+
+    def captures_all(self, span: Span) -> bool:
+        """Whether each lambda around the span has a default capture, and so can name what its function can."""
+        around = self.statements(span)
+        heads = (
+            _LAMBDA.search(self.code(Span(span.path, outer.start, inner.start)))
+            for outer, inner in pairwise(around)
+            if not outer.keyword
+        )
+        return all(head and head[1].split(b",")[0].strip() in (b"&", b"=") for head in heads)
+
+    def before_openings(self, path: str, after: int, statement: int) -> int | None:
+        """Where the `#pragma` and `#if` lines that lead up to a statement begin, if there are any."""
+        between = [each for each in self.sources[path].directives if after <= each.start < statement]
+        opening = list(takewhile(lambda each: each.name.startswith(("pragma", "if")), reversed(between)))
+        return opening[-1].start if opening else None

@@ -12,6 +12,8 @@ from launchlint.ir import Span
 
 _TAKES_ITS_STREAM_LAST = re.compile(rb"(cu(?:da)?(?:Mem(?:cpy|set)\w*Async|GraphLaunch))\s*\(")
 _CHECKED_BY = re.compile(rb"\s*(\w+)\s*\(\s*\Z")
+_CALLED = re.compile(rb"(\w+)\s*\(")
+_GETTER = re.compile(rb"(?:get_?)?(?:current_?)?(?:cuda_?)?(?:stream)?|value", re.IGNORECASE)
 _DRIVER_CALL = re.compile(rb"cu[A-Z]")
 
 
@@ -27,14 +29,19 @@ def missing_wait(text: Text, conflict: Conflict, *, is_per_thread: bool) -> list
     if shared == len(around_work):
         return []  # One statement does both.
     if block.keyword != "{":  # The use is in a loop's test, or in the other arm of a branch.
-        return _after(text, path, around_work, _call(text, work, queued, around_work[-1], None, is_per_thread))
+        return _after(text, path, around_work, _call(text, work, queued, around_work[-1], None, None, is_per_thread))
     # What the work's own statement declares is out of scope at the use.
     inner = around_work[shared]
     hidden = Span(path, inner.start, inner.end) if inner.parts or queued.start > used.start else None
-    call = _call(text, work, queued, around_work[-1], hidden, is_per_thread)
+    start = block.end if shared == len(around_use) else around_use[shared].start
+    between = Span(path, queued.end, start if queued.start < used.start else block.end)
+    call = _call(text, work, queued, around_work[-1], hidden, between, is_per_thread)
     if shared == len(around_use):  # A destructor runs at the closing brace.
         return _after(text, path, [block, block.parts[-1]], call)
-    start = around_use[shared].start
+    previous_end = max((each.end for each in block.parts if each.end <= start), default=block.start)
+    # A `#pragma` belongs to the statement after it, and other builds need the wait too.
+    if (directive := text.before_openings(path, previous_end, start)) is not None:
+        return [insertion(path, directive, text.separator(path, start).lstrip(b"\r\n") + call + text.line_end(path))]
     return [insertion(path, start, call + text.separator(path, start))]
 
 
@@ -49,7 +56,13 @@ def _after(text: Text, path: str, around: list[Statement], call: bytes) -> list[
 
 
 def _call(
-    text: Text, work: Work, queued: Span, statement: Statement, hidden: Span | None, is_per_thread: bool
+    text: Text,
+    work: Work,
+    queued: Span,
+    statement: Statement,
+    hidden: Span | None,
+    between: Span | None,
+    is_per_thread: bool,
 ) -> bytes:
     if work.stream in (LEGACY, PER_THREAD):
         named = b"cudaStreamLegacy" if work.stream == LEGACY else b"cudaStreamPerThread"
@@ -58,6 +71,10 @@ def _call(
         stream = _stream(text, queued)
     if stream and (re.search(rb"\+\+|--|=", stream) or (hidden and text.declares(hidden, stream))):
         stream = None
+    if stream and (
+        (between and text.changes(between, stream)) or not all(map(_GETTER.fullmatch, _CALLED.findall(stream)))
+    ):
+        stream = None  # To write it again would give another stream.
     written = text.code(queued)
     if _DRIVER_CALL.match(written):
         call = b"cuStreamSynchronize(%s)" % stream if stream else b"cuCtxSynchronize()"

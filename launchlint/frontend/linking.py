@@ -28,6 +28,12 @@ def _leaves_work(text: bytes) -> bool:
     return bool(copies) and not _WAITS.search(text, copies[-1].end())
 
 
+def _is_built_in(type: ir.Type) -> bool:
+    if type.element:
+        return _is_built_in(type.element)
+    return type.kind in (ir.Kind.INTEGER, ir.Kind.REAL)
+
+
 class Linker:
     """The other files that one checked file draws on. All its configurations share them."""
 
@@ -135,14 +141,23 @@ class Linked(Unit):
         unit = self._linker.unit(source)
         return ir.Absence.TOO_MANY_FILES if unit is None else self._defined_in(unit, declared) or ir.Absence.NOT_FOUND
 
-    @staticmethod
-    def _defined_in(unit: Unit, declared: ir.Function) -> ir.Function | None:
+    def _defined_in(self, unit: Unit, declared: ir.Function) -> ir.Function | None:
         def shape(function: ir.Function) -> list[tuple[ir.Kind, str]]:
             return [(each.type.kind, (each.type.element or each.type).name) for each in function.parameters]
+
+        def may_match(function: ir.Function) -> bool:
+            """Only built-in types are sure to be named alike in two files."""
+            return len(function.parameters) == len(declared.parameters) and all(
+                a == b or not (_is_built_in(mine.type) and _is_built_in(theirs.type))
+                for a, b, mine, theirs in zip(
+                    shape(function), shape(declared), function.parameters, declared.parameters, strict=True
+                )
+            )
 
         prefix = declared.key.partition("@")[0].partition("<")[0]
         signatures = (unit.signature(key) for key in unit.definitions() if key.startswith(prefix))
         same = [each for each in signatures if each.name == declared.name and each.const == declared.const]
+        same = [each for each in same if unit is self or unit.is_external(each.key)]
         matching = [each for each in same if shape(each) == shape(declared)]
-        matching = matching or [each for each in same if len(each.parameters) == len(declared.parameters)]
+        matching = matching or list(filter(may_match, same))
         return unit.function(matching[0].key) if len(matching) == 1 else None

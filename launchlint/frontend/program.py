@@ -86,6 +86,9 @@ class Unit:
     def knows(self, key: str) -> bool:
         return any(key in each.cursors for each in self._parses)
 
+    def is_external(self, key: str) -> bool:
+        return self._owner(key).cursors[key].is_external()
+
     def is_pruned(self, key: str) -> bool:
         """Whether it is a header's function whose body was left out of the parse."""
         owner = self._owner(key)
