@@ -31,7 +31,7 @@ if TYPE_CHECKING:
     from launchlint.analysis.machine import Machine
 
 WARP = 32
-_STEPS_PER_KERNEL = 20_000
+_STEPS_PER_KERNEL, _STEPS_PER_INSPECTION = 20_000, 4_000
 _DEEPEST_CHILD = 6
 _MOST_RANGES = 4
 """For the reads of each buffer, and for its writes."""
@@ -89,13 +89,15 @@ class KernelRun:
         host = m.state, m.frame, m.kernel, m.loops.active, m.calls.running, m.steps_left
         m.state = State(dict(m.state.store), m.state.knowledge, registered=m.state.registered)
         m.kernel, m.loops.active, m.calls.running = self, [], []
-        allowance = m.steps_left = min(m.steps_left, _STEPS_PER_KERNEL)
+        only_inspects = self.inspection and not (self._is_tiny or self.sees_memory)
+        allowance = m.steps_left = min(m.steps_left, _STEPS_PER_INSPECTION if only_inspects else _STEPS_PER_KERNEL)
         site = self.launch.written
         calls = () if self.launch.assumed else (*site.calls, Step(site.span, function.name))
         try:
             m.calls.run(Frame(function, calls, bindings), arguments)
         except OutOfSteps:
             m.cut_short(f"the work spent in the kernel {function.name}")
+            m.summaries.too_large_to_inspect.add(function.key)
             self.doubt()
         spent = allowance - m.steps_left
         m.state, m.frame, m.kernel, m.loops.active, m.calls.running, m.steps_left = host

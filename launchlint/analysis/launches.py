@@ -226,6 +226,8 @@ class Launches:
         """Whether a rule needs to know more of the kernel. Most launches do not, and kernels are costly to run."""
         m, shared = self._m, request.shared.value
         assert fact.function is not None
+        if fact.function.key in m.summaries.too_large_to_inspect:
+            return False
         if not is_first:
             loop = m.loops.active[-1].fact if m.loops.active and not m.kernel else None
             is_repeated = loop and len(loop.launches) == 1 and not (loop.arguments_vary or loop.shapes_vary)

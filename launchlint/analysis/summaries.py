@@ -47,6 +47,8 @@ class Summaries:
     def __init__(self, program: ir.Program, models: Models, too_costly: set[str]) -> None:
         self.too_costly = too_costly
         """The keys of functions that used up a whole allowance of work as roots, so that no caller need try."""
+        self.too_large_to_inspect: set[str] = set()
+        """The kernels whose run was cut short once, and would be at their other launches."""
         self._program = program
         self._models = models
         self._known: dict[object, Summary] = {}

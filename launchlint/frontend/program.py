@@ -21,6 +21,11 @@ _ON_DEVICE = (ir.Side.KERNEL, ir.Side.DEVICE)
 _DYNAMIC_SHARED = re.compile(rb"__shared__[^;\[]*\w(?=\s*\[\s*\])")
 
 
+def _called_by(function: ir.Function) -> str:
+    """An operator is not named where it is called, but its class is."""
+    return function.name.partition("::operator")[0].rpartition(":")[2]
+
+
 class Unit:
     """The `ir.Program` of one file under one set of macros.
 
@@ -163,8 +168,16 @@ class Unit:
 
     @cached_property
     def _sharing_words(self) -> set[str]:
-        names = {name for span in self._dynamic_shared for name in self._words(span)[-1:]}  # A pruned body has none.
-        return self._reaching(names, list({span.path: None for span in self._dynamic_shared}), macros=True)
+        headers = list({span.path: None for span in self._dynamic_shared})
+        functions = [self.signature(key) for path in headers for key in self._host.definitions(path)]
+        names: set[str] = set()
+        for span in self._dynamic_shared:
+            holder = next((each for each in functions if each.span.holds(span)), None)
+            if holder is None:
+                names.update(self._words(span)[-1:])
+            elif holder.side is not ir.Side.KERNEL:
+                names.add(_called_by(holder))
+        return self._reaching(names, headers, macros=True) if names else names
 
     def _reaching(self, words: set[str], headers: list[str], *, macros: bool) -> set[str]:
         """These words, and the macros and device functions whose text leads to one of them.
@@ -183,5 +196,4 @@ class Unit:
         for key in chain(self._definitions, *(self._host.definitions(path) for path in headers if path != self.path)):
             function = self.signature(key)
             if function.side in (ir.Side.DEVICE, ir.Side.BOTH):
-                # An operator is not named where it is called, but its class is.
-                yield function.name.partition("::operator")[0].rpartition(":")[2], function.span
+                yield _called_by(function), function.span
