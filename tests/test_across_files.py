@@ -124,3 +124,13 @@ def test_a_function_is_not_mistaken_for_another_of_its_name(project, definition,
     }"""
     rules = [each.rule for each in launchlint.check(project("main.cu", caller)).findings]
     assert rules == ["capture-unsafe-call"] * is_the_callee
+
+
+@pytest.mark.parametrize("use", ["", "load_rows(rows);", "reader.read(rows);", "Loader loader(rows, 4);"])
+def test_code_from_a_missing_header_may_fill_a_container(project, use):
+    source = f"""#include <vector>
+    #include "missing.h"
+    __global__ void step() {{}}
+    void f(Reader& reader) {{ std::vector<int> rows; {use} step<<<rows.size(), 256>>>(); }}"""
+    rules = [each.rule for each in launchlint.check(project("main.cu", source)).findings]
+    assert ("invalid-launch-config" in rules) == (not use)

@@ -40,6 +40,18 @@ class Containers:
         if isinstance(value, Aggregate) and value.type.name in _OWNED and not is_read_only:
             self._given_away.add(_address(field(value, _OWNED[value.type.name])))
 
+    def capture(self, closure: ir.Function) -> None:
+        """`[kept = std::move(items)]` takes them when the lambda is made. Its body declares `kept` first."""
+        m, body = self._m, closure.body
+        if body is None or not m.graphs.holds_memory:
+            return
+        captures = (
+            it for it in body.statements if isinstance(it, ir.Declare) and not body.span.holds(it.variable.span)
+        )
+        for node in (node for each in captures for node in ir.walk(each)):
+            if isinstance(node, ir.Name) and (known := m.frame.lookup(node.variable)):
+                self.hand_over(m.memory.peek(known.place), ir.UNKNOWN)
+
     def storage(self, type: ir.Type, span: ir.Span) -> Hashable:
         if type.name not in _DEFAULT_MEMORY:
             return None

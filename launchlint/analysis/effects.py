@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from launchlint.analysis.machine import Machine
 
 _PENDING_LAUNCH_LIMIT = Term(4)
+_SET_BY_REFERENCE = frozenset({"std::tie", "std::ref", "std::exchange", "std::from_chars", "std::advance"})
+"""The standard library's functions that may change a number or a pointer that they are given."""
 _ON_STREAMS = frozenset(
     {Effect.CREATE_STREAM, Effect.CURRENT_STREAM, Effect.BIND_STREAM, Effect.POLICY, Effect.CREATE_EVENT, Effect.RECORD,
      Effect.WAIT_EVENT, Effect.SYNCHRONIZE, Effect.QUERY}
@@ -56,7 +58,7 @@ class Effects:
         if model.effect is Effect.NONE and not model.status and any(map(m.objects.is_callable, operands)):
             return m.outside.unknown(operands, receiver)  # `std::for_each` does not wait, but what it is given may.
         if model.effect in (Effect.NONE, Effect.MAY_WAIT):
-            result: Value = self._plain(model, operands, receiver)
+            result: Value = self._plain(model, name, operands, receiver)
         elif model.effect is Effect.PURE:
             held = [self._memory.peek(receiver.place)] if receiver else []
             result = terms.apply(name, *map(as_term, [*held, *map(self._memory.load, operands)]))
@@ -71,12 +73,12 @@ class Effects:
         is_undecided = model.effect in (Effect.QUERY, Effect.UPDATE_GRAPH)
         return self.success if model.status and not is_undecided else result
 
-    def _plain(self, model: Model, operands: list[Operand], receiver: Reference | None) -> Term:
+    def _plain(self, model: Model, name: str, operands: list[Operand], receiver: Reference | None) -> Term:
         """A call that may fill in what its arguments point to, and does not change the arguments themselves."""
         m = self._m
         # An argument with a role is a handle or a stream, which stays as it is.
         operands = [each for each, role in zip(operands, chain(model.arguments, repeat("")), strict=False) if not role]
-        is_scalar = [self._memory.type_of(each).kind in SCALARS for each in operands]
+        is_scalar = [name not in _SET_BY_REFERENCE and self._memory.type_of(each).kind in SCALARS for each in operands]
         passed = [self._memory.load(each) if scalar else each for each, scalar in zip(operands, is_scalar, strict=True)]
         sources = m.outside.hand_over(passed, receiver, None) if not m.kernel else []
         if model.effect is Effect.MAY_WAIT:

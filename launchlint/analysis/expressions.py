@@ -110,6 +110,7 @@ class Expressions:
             case ir.FunctionName():
                 return FunctionValue(expression, m.frame, m.site(expression.span))
             case ir.Lambda(function):
+                m.containers.capture(function)
                 return Closure(function, m.frame, m.site(function.span))
             case ir.Launch():
                 m.launches.chevrons(expression)
@@ -254,6 +255,9 @@ class Expressions:
         old = value
         if assignment.operator:
             old = self._memory.load(target)
+            if assignment.operator == "/" and target.type.kind is ir.Kind.INTEGER and not self._m.kernel:
+                site = self._m.site(assignment.span)
+                self._m.divisions.divided(as_term(old), as_term(value), site, is_sum=False, is_typed=False)
             value = self.combine(assignment.operator, old, value)
         self._memory.write(target, self._memory.coerce(value, target.type))
         return old if assignment.yields_old else target

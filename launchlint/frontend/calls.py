@@ -15,6 +15,14 @@ if TYPE_CHECKING:
 _CONFIGURE = "$"
 
 
+def _uncopied(argument: ir.Expr) -> ir.Expr:
+    """Clang copies an object that is passed to an invented `f(...)`, but the real function may take a reference."""
+    match argument:
+        case ir.Construct(_, (ir.Name() | ir.Member() | ir.Index() | ir.Call() as given,), span) if given.span == span:
+            return given
+    return argument
+
+
 def _is_implicit(argument: Cursor) -> bool:
     """Whether this stands for a default argument, which has no text at the call."""
     return argument.kind == K.UNEXPOSED and argument.raw_extent() == (0, 0)
@@ -58,6 +66,8 @@ class Calls:
         own = {argument.statement for argument in listed}
         callee = next((child for child in cursor.operands() if child.statement not in own), None)
         declaration = cursor.referenced()
+        if declaration is None or declaration.kind not in K.FUNCTIONS or declaration.is_variadic():
+            arguments = list(map(_uncopied, arguments))
         if callee is None:
             return self._construction(type, declaration, arguments, span)
         if declaration is not None and declaration.kind not in K.FUNCTIONS:
@@ -93,6 +103,8 @@ class Calls:
     def _construction(
         self, type: ir.Type, constructor: Cursor | None, arguments: list[ir.Expr], span: ir.Span
     ) -> ir.Expr:
+        if type.kind is ir.Kind.UNKNOWN:
+            arguments = list(map(_uncopied, arguments))
         if constructor is None or constructor.kind != K.CONSTRUCTOR:
             return arguments[0] if len(arguments) == 1 else ir.Construct(type, tuple(arguments), span)
         if len(arguments) == 1 and constructor.copies_or_moves() and constructor.is_defaulted():
