@@ -248,7 +248,7 @@ def feasible(queue: Queue, knowledge: Knowledge) -> Queue:
 
 def join(a: Queue, in_a: Term, b: Queue, in_b: Term) -> Queue:
     """Keep what either path left pending, under the condition of taking that path."""
-    if a is b:
+    if a == b:
         return a
     others = {(each.work, each.behind): each for each in b}
     joined = []

@@ -79,16 +79,20 @@ class Linked(Unit):
         self, closure: Closure, flags: Flags, features: frozenset[str], repairs: Repairs, *, linker: Linker
     ) -> None:
         self._linker = linker
+        self._homes: dict[tuple[str, int], Unit | None] = {}
         self._definitions_elsewhere: dict[str, ir.Function | ir.Absence] = {}
         super().__init__(closure, flags, features, repairs)
 
     def _elsewhere(self, key: str) -> Unit | None:
         """The neighbour to ask, if this unit lacks the declaration or has pruned its body."""
-        if not self._linker.units or (self.knows(key) and not self.is_pruned(key)):
+        units = self._linker.units
+        if not units:
             return None
-        knowing = [each for each in self._linker.units.values() if each.knows(key)]
-        whole = (each for each in knowing if not each.is_pruned(key))
-        return next(whole, None if self.knows(key) else knowing[0])
+        if (key, len(units)) not in self._homes:
+            knowing = (each for each in (self, *units.values()) if each.knows(key))
+            home = min(knowing, key=lambda each: each.is_pruned(key))
+            self._homes[key, len(units)] = None if home is self else home
+        return self._homes[key, len(units)]
 
     def is_defined(self, key: str) -> bool:
         return other.is_defined(key) if (other := self._elsewhere(key)) else super().is_defined(key)
