@@ -87,3 +87,13 @@ def test_pruning_random_text_ends_and_moves_nothing():
         header = " ".join(random.Random(seed).choices(pieces, k=60))
         text = pruning.pruned(closure("{}", header)).sources["/a.h"].text.decode()
         assert all(now in (was, " ") for was, now in zip(header, text, strict=True))
+
+
+def test_a_neighbour_supplies_the_bodies_that_only_it_reaches(project, lint, monkeypatch):
+    project("a.h", "struct Fence { ~Fence() { cudaDeviceSynchronize(); } };\nvoid pull(int* h, int* d, Fence* = 0);\n")
+    copy = "cudaMemcpyAsync(h, d, 4, cudaMemcpyDeviceToHost);"
+    project("a.cu", f'#include "a.h"\nvoid pull(int* h, int* d, Fence*) {{ {{ Fence fence; }} {copy} }}\n')
+    readings, repairs = [], load.Repairs
+    monkeypatch.setattr(load, "Repairs", lambda *given: readings.append(given) or repairs(*given))
+    report = lint('#include "a.h"\nint f(int* d) { int* h; cudaMallocHost(&h, 4); pull(h, d); return *h; }\n')
+    assert ([each.rule for each in report.findings], len(readings)) == (["stale-host-read"], 1)

@@ -89,6 +89,9 @@ class Linked(Unit):
         if not units:
             return None
         if (key, len(units)) not in self._homes:
+            if self.knows(key) and self.is_pruned(key):
+                for each in units.values():
+                    each.meet_definitions(super().signature(key).span.path)
             knowing = (each for each in (self, *units.values()) if each.knows(key))
             home = min(knowing, key=lambda each: each.is_pruned(key))
             self._homes[key, len(units)] = None if home is self else home

@@ -57,6 +57,7 @@ class Unit:
         self._signatures: dict[str, ir.Function] = {}
         self._functions: dict[tuple[str, bool], ir.Function] = {}
         self._records: dict[str, ir.Record] = {}
+        self._met: dict[str, list[str]] = {}
         self._definitions = list(self._host.definitions(self.path))
         self._parses = [self._host]
         main = closure.main
@@ -93,6 +94,11 @@ class Unit:
 
     def is_external(self, key: str) -> bool:
         return self._owner(key).cursors[key].is_external()
+
+    def meet_definitions(self, path: str) -> None:
+        """Come to know all of a header's functions, not only those that lowered code has named."""
+        if path not in self._met:
+            self._met[path] = list(self._host.definitions(path))
 
     def is_pruned(self, key: str) -> bool:
         """Whether it is a header's function whose body was left out of the parse."""
