@@ -26,6 +26,8 @@ KERNELS = """
     __global__ void tree(float* v) { if (*v) { tree<<<1, 1>>>(v + 1); tree<<<1, 1>>>(v + 2); } }
 """
 DOWN = "cudaMemcpyAsync(h, v, 4, cudaMemcpyDeviceToHost);"
+CREATE = "cudaStreamCreate(&a); cudaStreamCreate(&b);"
+RACE = "cudaMemsetAsync(v, 0, 4, a); cudaMemsetAsync(v, 1, 4, b);"
 
 
 def example(rule, heading):
@@ -70,6 +72,13 @@ def test_the_examples_compile(project):
         ("stale-host-read", "warning", "host memory", f"int* h = given; {DOWN} n = *h;"),
         ("async-buffer-reuse", "error", "still be writing", f"int* h; cudaMallocHost(&h, 4); {DOWN} *h = 0;"),
         ("async-buffer-reuse", "warning", "host memory", f"int* h = given; {DOWN} *h = 0;"),
+        ("stream-mismatch", "error", "another stream", f"cudaStream_t a, b; {CREATE} {RACE}"),
+        ("stream-mismatch", "warning", "another stream", f"extern cudaStream_t a, b; {RACE}"),
+        (
+            "stream-mismatch", "note", "another stream",
+            f"extern cudaStream_t a, b; extern cudaEvent_t e, g; cudaEventRecord(e, a); {RACE} cudaEventRecord(g, a); "
+            "float ms; cudaEventElapsedTime(&ms, e, g);",
+        ),
         ("tiny-launch", "warning", "loops over its data", "all<<<1, 1>>>(v, n);"),
         ("tiny-launch", "note", "one thread", "all<<<1, 1>>>(v, 3);"),
         ("tiny-launch", "note", "one thread", "few<<<1, 1>>>(v);"),

@@ -184,8 +184,8 @@ class Expressions:
         if operator == ",":
             self.evaluate(left)
             return self.evaluate(right)
-        if operator == ">>":
-            return self._shift_or_extract(self.evaluate(left), self.evaluate(right))
+        if operator in (">>", "&"):
+            return self._combine_or_extract(operator, self.evaluate(left), self.evaluate(right))
         if operator not in ("&&", "||"):
             return self.combine(operator, self.value(left), self.value(right))
         # The right side runs on some paths only, and its value matters on just those.
@@ -199,11 +199,13 @@ class Expressions:
         self.choose(first if operator == "&&" else terms.negate(first), second, lambda: ZERO)
         return terms.both(first, seen[0]) if operator == "&&" else terms.either(first, seen[0])
 
-    def _shift_or_extract(self, left: Operand, right: Operand) -> Value:
-        is_stream = self._memory.type_of(left).kind is not ir.Kind.INTEGER
-        if is_stream and isinstance(right, Reference) and not self._m.kernel:  # As in `std::cin >> n`.
+    def _combine_or_extract(self, operator: str, left: Operand, right: Operand) -> Value:
+        """`std::cin >> n` and `archive & n` assign to `n`."""
+        is_stream = isinstance(left, Reference) or operator == ">>"
+        is_stream &= self._memory.type_of(left).kind is not ir.Kind.INTEGER
+        if is_stream and isinstance(right, Reference) and not self._m.kernel:
             self._m.outside.clobber(right)
-        return self.combine(">>", self._memory.load(left), self._memory.load(right))
+        return self.combine(operator, self._memory.load(left), self._memory.load(right))
 
     def _quotient(self, dividend: Term, divisor: Term, quotient: ir.Quotient) -> Term:
         m = self._m

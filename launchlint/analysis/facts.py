@@ -35,6 +35,10 @@ class Race(NamedTuple):
 
     earlier: Pending
     later: Work
+    position: int
+    """The later work's place in its timeline."""
+    is_benchmark: bool = False
+    """Whether the function that queues both times them with events."""
 
 
 @dataclass(eq=False)

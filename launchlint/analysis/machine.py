@@ -34,7 +34,7 @@ from launchlint.analysis.timeline import Action, Operation, Timeline
 from launchlint.analysis.values import Site
 from launchlint.models import Models
 
-STEPS_PER_ROOT = 100_000
+STEPS_PER_ROOT, _STEPS_FOR_RACES = 100_000, 40_000
 
 
 class Machine:
@@ -61,7 +61,7 @@ class Machine:
         self.frame = Frame(None)
         self.kernel: KernelRun | None = None
         """Set while device code runs."""
-        self.steps_left = STEPS_PER_ROOT
+        self._allowance = self.steps_left = _STEPS_FOR_RACES if suspects else STEPS_PER_ROOT
         self.last_event: Event | None = None
         self.granted: set[Term] = set()
         """Conditions that are taken to hold: the tests of loops, and what is asserted."""
@@ -89,7 +89,7 @@ class Machine:
 
     @property
     def steps_spent(self) -> int:
-        return STEPS_PER_ROOT - self.steps_left
+        return self._allowance - self.steps_left
 
     @property
     def is_watching(self) -> bool:

@@ -15,6 +15,7 @@ from launchlint.analysis.facts import Race
 from launchlint.analysis.knowledge import Knowledge
 from launchlint.analysis.order import Layout, Work
 from launchlint.analysis.terms import Atom, Term
+from launchlint.analysis.timeline import Action, Timeline
 from launchlint.analysis.values import Pointer, Site, Value, scalars
 from launchlint.models import Memory
 
@@ -58,7 +59,13 @@ class Races:
                     and share_a_byte(earlier, later, m.state.knowledge)
                     and not order.runs_after(pending, stream)
                 ):
-                    m.facts.races.append(Race(pending, later))
+                    m.facts.races.append(Race(pending, later, len(m.timeline.operations) - 1))
+
+
+def timed(race: Race, timeline: Timeline) -> Race:
+    calls = race.later.site.calls[: race.later.site.shared_depth(race.earlier.work.site)]
+    around = (start for start, end in timeline.intervals if start.index < race.position < end.index)
+    return race._replace(is_benchmark=any(it.action is Action.RECORD and it.site.calls == calls for it in around))
 
 
 def share_a_byte(a: Work, b: Work, knowledge: Knowledge) -> bool:

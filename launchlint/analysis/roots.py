@@ -11,6 +11,7 @@ from launchlint.analysis.frames import Frame
 from launchlint.analysis.kernels import KernelRun
 from launchlint.analysis.machine import Machine
 from launchlint.analysis.memory import Kinds, field_of
+from launchlint.analysis.races import timed
 from launchlint.analysis.statements import OutOfSteps
 from launchlint.analysis.summaries import Summaries
 from launchlint.analysis.values import Dim3, Reference, Site
@@ -90,7 +91,9 @@ def _races(found: Facts) -> Facts:
     on_device = [
         each for each in found.message_conflicts if each.pending.work.memory in (Memory.DEVICE, Memory.UNKNOWN)
     ]
-    return Facts(races=found.races, conflicts=on_device, cut_short=found.cut_short)
+    return Facts(
+        races=[timed(each, found.timelines[0]) for each in found.races], conflicts=on_device, cut_short=found.cut_short
+    )
 
 
 def _run_as_kernel(m: Machine) -> Facts:

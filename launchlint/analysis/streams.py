@@ -57,15 +57,18 @@ class Streams:
         meaning = handle.atom.meaning if handle.atom else None
         return Chosen(self.default, meaning if isinstance(meaning, Omission) else None)
 
-    def omitted(self, site: Site, *, is_next: bool = True) -> Chosen:
+    def _offered(self) -> ir.Variable | None:
+        """The running function's stream parameter, unless it is known to be null."""
         m = self._m
         frame = m.frame
         while frame.outer:
             frame = frame.outer
         offered = [each for each in (frame.function.parameters if frame.function else ()) if is_stream_type(each.type)]
         held = [as_term(m.memory.peek(frame.variables[each].place)) for each in offered if each in frame.variables]
-        is_offered = bool(held) and m.state.knowledge.value(held[0]) is None
-        return Chosen(self.default, Omission(site, offered[0] if is_offered else None, is_next))
+        return offered[0] if held and m.state.knowledge.value(held[0]) is None else None
+
+    def omitted(self, site: Site, *, is_next: bool = True) -> Chosen:
+        return Chosen(self.default, Omission(site, self._offered(), is_next))
 
     def defaulted(self, span: ir.Span, *, is_next: bool) -> Term:
         """The null stream, for a parameter that a call leaves to its default."""
@@ -118,6 +121,7 @@ class Streams:
         operation.stream, operation.omission, operation.blocks = chosen.stream, chosen.omission, blocks
         if chosen.stream.parts:
             self._used.add(chosen.stream)
+            operation.is_stream_passed_in = self._offered() is not None
         if m.graphs.node_of:
             m.graphs.node_of.work += work
         operation.is_deferred = m.graphs.node_of is not None or m.captures.take(operation, work)

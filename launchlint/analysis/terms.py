@@ -14,7 +14,7 @@ from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 _MOST_PARTS = 16
-_DEEPEST = 14
+_DEEPEST, _DEEPEST_CONDITION = 14, 28
 _MOST_LEAVES = 64
 _NO_LEAVES: frozenset[Atom] = frozenset()
 _SERIAL = operator.attrgetter("serial")
@@ -125,7 +125,7 @@ def apply(operator: str, *operands: Term, detail: Hashable = None) -> Term:
     key = (operator, operands, detail)
     if (atom := _interned.get(key)) is None:
         atom = Atom(operator, operands, detail)
-        if atom.depth > _DEEPEST:
+        if atom.depth > (_DEEPEST_CONDITION if operator in (NOT, AND, OR) else _DEEPEST):
             atom = symbol(None, operands)
         if operator in _CONDITIONS:
             atom.low, atom.high = 0, 1

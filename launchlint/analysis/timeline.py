@@ -76,6 +76,7 @@ class Operation(Traced):
     omission: Omission | None = None
     blocks: bool = False
     """Whether the call may wait for earlier work, although it is no synchronize."""
+    is_stream_passed_in: bool = False
     is_deferred: bool = False
     """Whether it goes into a graph, and does not run now."""
     pytorch_operator: ir.Function | None = None

@@ -55,7 +55,7 @@ def _race(race: Race) -> Draft:
     is_shown = all(is_created(each.stream) or each.stream in _DEFAULT for each in (earlier, later))
     return Draft(
         "stream-mismatch",
-        Severity.ERROR if is_shown else Severity.WARNING,
+        Severity.ERROR if is_shown else Severity.NOTE if race.is_benchmark else Severity.WARNING,
         later.site.at_depth(depth),
         f"{_actor(later)} {_verb(later)} memory that {_actor(earlier)} on another stream may still be "
         f"{'writing' if earlier.writes else 'reading'}",
@@ -91,8 +91,11 @@ def _omitted(operation: Operation, timeline: Timeline, chosen: list[Operation]) 
     if omission is None:
         return None
     calls = omission.site.calls
+    # A helper's work counts if the function tells it which stream to use.
     on_streams = [
-        each for each in chosen if each.site.calls[: len(calls)] == calls and len(each.site.calls) <= len(calls) + 1
+        each
+        for each in chosen
+        if each.site.calls == calls or (each.site.calls[:-1] == calls and each.is_stream_passed_in)
     ]
     others = [each for each in on_streams if each.shares_a_path(operation)]
     if not others and any(_is_same_work(each, operation) for each in on_streams):
