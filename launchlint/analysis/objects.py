@@ -203,8 +203,6 @@ class Objects:
             self._memory.put(target.place, self._memory.load(m.outside.call(constructor, arguments, span)))
         elif len(arguments) == 1 and (not name or name.endswith("_t") or "function" in name or target.type.size):
             self._set(target, arguments[0])
-            if isinstance(given := arguments[0], Reference) and name and given.type.name == "std::vector":
-                m.outside.clobber(given)  # It is no copy, so a constructor may have filled the vector.
         elif is_vague(target.type) and arguments:  # A braced list whose type is not in sight, perhaps a dim3's.
             values = [as_term(self._memory.load(each)) for each in arguments]
             self._memory.put(target.place, terms.unknown(*values))

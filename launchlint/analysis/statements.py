@@ -147,7 +147,11 @@ class Statements:
                 target, initializer or ir.Construct(type, (), variable.span), zero=initializer is not None
             )
         else:
-            self.bind(variable, m.expressions.evaluate(initializer), owned=True)
+            operand = m.expressions.evaluate(initializer)
+            self.bind(variable, operand, owned=True)
+            is_unknown_class = type.kind is ir.Kind.UNKNOWN and type.name
+            if is_unknown_class and isinstance(operand, Reference) and operand.type.kind is ir.Kind.RECORD:
+                m.outside.clobber(operand)  # It is no copy, so a constructor was given the object.
 
     def _own(self, variable: ir.Variable, type: ir.Type) -> Reference:
         return replace(self._m.memory.local(type, variable.span, owned=True), origin=variable if type.element else None)
