@@ -104,7 +104,8 @@ class Containers:
             return False
         if held.kind is ir.Kind.RECORD:
             return any(self._m.objects.methods(held, name) for name in (ir.DESTRUCTOR, "operator()", "deallocate"))
-        return held.kind is ir.Kind.UNKNOWN or held.element == ir.UNKNOWN
+        is_modelled = self._m.models.knows(f"{held.name}::{ir.DESTRUCTOR}")
+        return (held.kind is ir.Kind.UNKNOWN and not is_modelled) or held.element == ir.UNKNOWN
 
     def _is_shared(self, container: Reference) -> bool:
         """Whether another object has its items. The stand-ins leave them in place when they are moved."""
