@@ -26,6 +26,7 @@ KERNELS = """
     __global__ void tree(float* v) { if (*v) { tree<<<1, 1>>>(v + 1); tree<<<1, 1>>>(v + 2); } }
 """
 DOWN = "cudaMemcpyAsync(h, v, 4, cudaMemcpyDeviceToHost);"
+JOB = "cudaMalloc(&v, 64); few<<<40, 256>>>(v); cudaFree(v);"
 CREATE = "cudaStreamCreate(&a); cudaStreamCreate(&b);"
 RACE = "cudaMemsetAsync(v, 0, 4, a); cudaMemsetAsync(v, 1, 4, b);"
 
@@ -100,6 +101,12 @@ def test_the_examples_compile(project):
         ("cdp-per-thread", "note", "each block .* up to 8 child", "leaders<<<8, 256>>>(v);"),
         ("cdp-control-chain", "warning", "relaunches itself", "again<<<1, 1>>>(v);"),
         ("cdp-control-chain", "note", "recurses", "tree<<<1, 1>>>(v);"),
+        ("alloc-in-loop", "warning", "a buffer", f"for (int i = 0; i < n; ++i) {{ {JOB} }}"),
+        ("alloc-in-loop", "note", "a buffer", f"auto job = [&] {{ {JOB} }}; for (int i = 0; i < n; ++i) job();"),
+        (
+            "graph-candidate", "note", "500 turns",
+            "cudaGraphExec_t e; cudaGraphInstantiate(&e, 0); for (int i = 0; i < 500; ++i) few<<<40, 256>>>(v);",
+        ),
         ("graph-candidate", "warning", "500 turns", "for (int i = 0; i < 500; ++i) few<<<40, 256>>>(v);"),
         ("graph-candidate", "note", "500 turns", "for (int i = 0; i < 500; ++i) few<<<65536, 256>>>(v);"),
         ("graph-candidate", "note", "10 turns", "for (int i = 10; i > 0; --i) few<<<40, 256>>>(v);"),

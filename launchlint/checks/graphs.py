@@ -56,7 +56,8 @@ def graph_candidate(facts: Facts, thresholds: Thresholds) -> Iterator[Draft]:
             continue
         depth, count = len(loop.site.calls), _count(loop)
         are_small = all(_is_small(launch, thresholds) for launch in loop.launches)
-        is_worth_it = are_small and count is not None and count >= thresholds.graph_launches
+        # Beside code that uses graphs, the loop is most often there for comparison.
+        is_worth_it = are_small and (count or 0) >= thresholds.graph_launches and not facts.graphs
         trace = [Label(loop.site.span, "the shapes and the stream are the same on every turn")]
         trace += [Label(inner.site.span, "so are they here") for inner in candidates if loop in inner.outer]
         spans = {launch.site.at_depth(depth): launch for launch in reversed(loop.launches)}

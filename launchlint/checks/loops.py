@@ -83,9 +83,11 @@ def alloc_in_loop(facts: Facts, thresholds: Thresholds) -> Iterator[Draft]:
         ]
         if pairs:
             allocation, release = pairs[0]
+            # A loop around a function that does a whole job by itself is most often a test or a benchmark of it.
+            is_in_one_call = allocation.site.shared_depth(release.site) > depth
             yield Draft(
                 "alloc-in-loop",
-                Severity.WARNING,
+                Severity.NOTE if is_in_one_call else Severity.WARNING,
                 allocation.site.at_depth(depth),
                 "each turn of a loop that launches allocates and frees "
                 + ("a buffer" if len(pairs) == 1 else f"{len(pairs)} buffers"),
