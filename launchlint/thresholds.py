@@ -13,7 +13,7 @@ class Thresholds:
     """`graph-candidate`: the fewest launches that make it a warning."""
     graph_grid_threads: int = 132 * 2048
     """`graph-candidate`: the largest grid that is small. An H100 holds this many threads at once."""
-    loop_turns: int = 4
+    loop_turns: int = 8
     """`sync-in-loop`, `alloc-in-loop`, `fusible-launch-loop`, `event-per-launch`: the fewest turns that matter."""
     small_launch_threads: int = 4096
     """`small-launch`: the fewest threads that make a grid worth launching."""

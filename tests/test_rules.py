@@ -19,6 +19,7 @@ KERNELS = """
     __constant__ float weights[999];
     __global__ void table(float* v) { for (int i = 0; i < 999; ++i) *v += weights[i]; }
     __global__ void sort(float* v, int n) { if (n > 99) few<<<n, 64>>>(v); else for (int i = 0; i < n; ++i) v[i] = 0; }
+    __global__ void dump(float* v, int n) { for (int i = 0; i < n; ++i) printf("%f", v[i]); }
     __global__ void spin(long ticks) { long start = clock64(); while (clock64() - start < ticks) {} }
     __global__ void parent(float* v) { scalar<<<1, 64>>>(v + threadIdx.x); }
     __global__ void leaders(float* v) { if (threadIdx.x == 0) scalar<<<1, 64>>>(v); }
@@ -84,6 +85,8 @@ def test_the_examples_compile(project):
         ("tiny-launch", "note", "one thread", "all<<<1, 1>>>(v, 3);"),
         ("tiny-launch", "note", "one thread", "few<<<1, 1>>>(v);"),
         ("tiny-launch", "note", "one thread", "int b = (n + 63) / 64; few<<<b, 64>>>(v); all<<<1, 1>>>(v, b);"),
+        ("tiny-launch", "note", "one thread", "dump<<<1, 1>>>(v, n);"),
+        ("alloc-in-loop", "note", "a buffer", f"for (int i = 1; i < n; ++i) {{ {JOB.replace('64', 'i')} }}"),
         ("tiny-launch", "note", "one thread", "table<<<1, 1>>>(v);"),
         ("tiny-launch", "note", "one thread", "sort<<<1, 1>>>(v, n);"),
         ("cdp-per-thread", "note", "up to 4 child grids$", "parent<<<2, 2>>>(v);"),

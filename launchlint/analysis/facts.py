@@ -156,8 +156,6 @@ class Launch:
     """The kernel's `__launch_bounds__`."""
     parameter_bytes: int | None = None
     """At least this many."""
-    is_empty: bool = False
-    """Whether the kernel does nothing. Looked for only once a clock has been read."""
     static_shared: int = 0
     """At least this many bytes. Looked for only if there is much dynamic shared memory."""
     body: Body | None = None

@@ -38,6 +38,10 @@ _MOST_RANGES = 4
 _FEW_TURNS = 32
 
 
+def _prints(node: object) -> bool:
+    return isinstance(node, ir.FunctionName) and node.name == "printf"
+
+
 class KernelRun:
     def __init__(self, machine: Machine, launch: Launch, grid: Dim3, block: Dim3, *, inspects: bool = False) -> None:
         self._m = machine
@@ -102,18 +106,20 @@ class KernelRun:
         spent = allowance - m.steps_left
         m.state, m.frame, m.kernel, m.loops.active, m.calls.running, m.steps_left = host
         m.steps_left -= spent
-        self._conclude()
+        self._conclude(function)
         if m.kernel:
             m.kernel._work |= self._work
         return [each._replace(site=self.launch.site, kernel=function.name) for each in self._work]
 
-    def _conclude(self) -> None:
+    def _conclude(self, function: ir.Function) -> None:
         if self.launch.assumed and not self._threads.used:
             # Nothing shows its size, and a kernel that never asks which thread it is was likely meant for one.
             for child in self._children:
                 child.reach = Reach.UNKNOWN
-        # In a kernel that launches, a loop is the base case, which its size keeps short.
-        for loop in self._strided if not self._children else ():
+        # In a kernel that launches, a loop is the base case, which its size keeps short. One that prints needs order.
+        if not self._strided or self._children or any(map(_prints, ir.walk(function))):
+            return
+        for loop in self._strided:
             if loop.turns is None or loop.turns > _FEW_TURNS:
                 self.launch.data_loop = self.launch.data_loop or loop.site.span
 

@@ -194,9 +194,6 @@ class Launches:
         )
         if (fact.shared.value or 0) >= _MUCH_SHARED_MEMORY:
             fact.static_shared = _static_shared(m.program.function(function.key), frame)
-        if m.clocks.any_read and not function.parameters:
-            body = m.program.function(function.key).body
-            fact.is_empty = body is not None and not body.statements
         if function.launch_bound is not None:
             caller, m.frame = m.frame, frame
             fact.most_threads = as_term(m.expressions.value(function.launch_bound)).value

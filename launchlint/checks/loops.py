@@ -6,7 +6,9 @@ from collections.abc import Iterator
 
 from launchlint import ir
 from launchlint.analysis.facts import Event, Facts, Loop
+from launchlint.analysis.terms import Term
 from launchlint.analysis.timeline import UNSEEN, WORK, Action, Operation
+from launchlint.analysis.values import allocation_of
 from launchlint.checks.draft import Draft, Label, as_called, kernel_name, way_to
 from launchlint.findings import Severity
 from launchlint.thresholds import Thresholds
@@ -68,6 +70,11 @@ def sync_in_loop(facts: Facts, thresholds: Thresholds) -> Iterator[Draft]:
         )
 
 
+def _size(allocation: Operation) -> Term | None:
+    found = allocation_of(allocation.handle.atom) if allocation.handle and allocation.handle.atom else None
+    return found.size if found else None
+
+
 def alloc_in_loop(facts: Facts, thresholds: Thresholds) -> Iterator[Draft]:
     for loop, turns in launching_loops(facts, thresholds):
         # A loop over devices has to allocate on each, and one that times its turns is a sweep of benchmarks.
@@ -85,9 +92,10 @@ def alloc_in_loop(facts: Facts, thresholds: Thresholds) -> Iterator[Draft]:
             allocation, release = pairs[0]
             # A loop around a function that does a whole job by itself is most often a test or a benchmark of it.
             is_in_one_call = allocation.site.shared_depth(release.site) > depth
+            is_a_sweep = len({_size(it) for each in turns for it in each if it.site == allocation.site}) > 1
             yield Draft(
                 "alloc-in-loop",
-                Severity.NOTE if is_in_one_call else Severity.WARNING,
+                Severity.NOTE if is_in_one_call or is_a_sweep else Severity.WARNING,
                 allocation.site.at_depth(depth),
                 "each turn of a loop that launches allocates and frees "
                 + ("a buffer" if len(pairs) == 1 else f"{len(pairs)} buffers"),

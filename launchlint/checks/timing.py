@@ -56,7 +56,7 @@ def unsynced_timing(facts: Facts) -> Iterator[Draft]:
             # A reading on each turn of a loop that began after the first is a deadline, or a progress report.
             if launch is None or len(end.turns) > len(start.turns) or _is_awaited(launch, interval, timeline):
                 continue
-            if _code(launch, interval) in sometimes_awaited or (launch.launch and launch.launch.is_empty):
+            if _code(launch, interval) in sometimes_awaited or (launch.launch and launch.launch.is_one_thread):
                 continue
             others = (each for each in timeline.intervals if each.start.index < launch.index < each.end.index)
             if any(_is_awaited(launch, each, timeline) for each in others):
