@@ -241,7 +241,7 @@ class Effects:
 
     def _enqueue(self, call: Arguments) -> None:
         m = self._m
-        if call.model.has("policy") and not m.streams.is_known_policy(call):
+        if call.model.has("policy") and not m.streams.known_policy(call):
             m.outside.unknown(list(call.operands))  # It may run on the host, or on any stream and wait for it.
             return
         if (scratch := call.term("scratch")) is not None and len(call.operands) > 1:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from launchlint import ir
-from launchlint.analysis import state, terms
+from launchlint.analysis import terms
 from launchlint.analysis.memory import Item, is_vague, size_of
 from launchlint.analysis.terms import FALSE, TRUE, ZERO, Term
 from launchlint.analysis.values import (
@@ -175,9 +175,7 @@ class Expressions:
         taken, m.state = m.state, other
         second = otherwise()
         result = choose(condition, first, second) if taken.alive == m.state.alive else first if taken.alive else second
-        if taken.aborted != m.state.aborted:
-            m.granted.add(terms.negate(condition) if taken.aborted else condition)
-        m.state = state.join(taken, m.state)
+        m.rejoin(condition, taken)
         return result
 
     def _binary(self, operator: str, left: ir.Expr, right: ir.Expr) -> Operand:

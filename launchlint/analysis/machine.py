@@ -25,11 +25,11 @@ from launchlint.analysis.memory import Kinds, MemoryAccess
 from launchlint.analysis.objects import Objects
 from launchlint.analysis.outside import Outside
 from launchlint.analysis.races import Races
-from launchlint.analysis.state import State
+from launchlint.analysis.state import State, join
 from launchlint.analysis.statements import Statements
 from launchlint.analysis.streams import Streams
 from launchlint.analysis.summaries import Summaries
-from launchlint.analysis.terms import Term
+from launchlint.analysis.terms import Term, negate
 from launchlint.analysis.timeline import Action, Operation, Timeline
 from launchlint.analysis.values import Site
 from launchlint.models import Models
@@ -125,6 +125,12 @@ class Machine:
         if self.state.knowledge.decide(condition) is None:
             self.granted.add(condition)
             self.state.assume(condition)
+
+    def rejoin(self, condition: Term, taken: State) -> None:
+        """Join the paths on which the condition held to the current ones. A branch that aborts is an assertion."""
+        if taken.aborted != self.state.aborted:
+            self.granted.add(negate(condition) if taken.aborted else condition)
+        self.state = join(taken, self.state)
 
     def guard(self) -> tuple[Term, ...]:
         """The conditions under which the code that is running is reached."""

@@ -198,7 +198,7 @@ def _extended(queue: Queue, follows: Callable[[Pending], bool], handle: Term) ->
 
 def enqueue(queue: Queue, stream: Term, work: Iterable[Work] = ()) -> Queue:
     """Put something on a stream, which may use host memory."""
-    queue = _extended(queue, lambda each: runs_after(each, stream), stream)
+    queue = _extended(queue, covered_by_new_work(stream), stream)
     added = [Pending(each, frozenset({stream}), _is_not_empty(each)) for each in work]
     return (*(each for each in queue if each not in added), *added)[:_MOST_PENDING]
 
@@ -220,7 +220,7 @@ def wait_event(queue: Queue, stream: Term, handle: Term, site: Site) -> Queue:
 
 def covered_by_stream(stream: Term) -> Callable[[Pending], bool]:
     """What a synchronize waits for. It queues nothing, so an idle blocking stream does not wait for the legacy one."""
-    return lambda each: runs_after(each, stream) if stream == LEGACY else _behind(each, stream)
+    return covered_by_new_work(stream) if stream == LEGACY else lambda each: _behind(each, stream)
 
 
 def covered_by_new_work(stream: Term) -> Callable[[Pending], bool]:

@@ -1,6 +1,6 @@
 """Work on two streams that uses the same bytes.
 
-Following device memory means running every kernel. So a first run only notes which streams each buffer is given to,
+Following device memory means running kernels. So a first run only notes which streams each buffer is given to,
 and a root is run again, in depth, if two that have no built-in order share one.
 """
 

@@ -123,9 +123,7 @@ class Statements:
             # A count or a flag that a loop kept may say just whether there is anything to wait for.
             for branch in (each for each in (taken, m.state) if each.alive):
                 waited |= {pending.work for pending in before} - {pending.work for pending in branch.queue}
-        if taken.aborted != m.state.aborted:
-            m.granted.add(terms.negate(condition) if taken.aborted else condition)
-        m.state = join(taken, m.state)
+        m.rejoin(condition, taken)
         if waited:
             m.state.queue = tuple(pending for pending in m.state.queue if pending.work not in waited)
 

@@ -10,7 +10,7 @@ from launchlint.analysis import order, terms
 from launchlint.analysis.arguments import Arguments
 from launchlint.analysis.facts import Event
 from launchlint.analysis.order import LEGACY, PER_THREAD, Created, Miss, Pending, Shortfall, Work
-from launchlint.analysis.terms import ZERO, Term
+from launchlint.analysis.terms import ZERO, Atom, Term
 from launchlint.analysis.timeline import Action, Omission, Operation
 from launchlint.analysis.values import Closure, FunctionValue, Place, Pointer, Site, Value, as_place, as_term
 from launchlint.models import Effect, StreamSource
@@ -85,7 +85,7 @@ class Streams:
             return Chosen(self._current)
         if model.stream is StreamSource.LAST and call.values:
             return self._last(call)
-        if (policy := (call.term("policy") or ZERO).atom) and policy.operator == _POLICY:
+        if policy := self.known_policy(call):
             return Chosen(policy.operands[0], blocks=bool(policy.meaning))
         if model.has("policy"):
             return Chosen(order.guess())
@@ -104,9 +104,10 @@ class Streams:
             return self.omitted(call.site)
         return Chosen(order.guess())
 
-    def is_known_policy(self, call: Arguments) -> bool:
+    @staticmethod
+    def known_policy(call: Arguments) -> Atom | None:
         policy = (call.term("policy") or ZERO).atom
-        return policy is not None and policy.operator == _POLICY
+        return policy if policy and policy.operator == _POLICY else None
 
     @staticmethod
     def _binding(handle: Value) -> Place:

@@ -14,7 +14,7 @@ from launchlint.fix.remedies import RULES, edits_for
 from launchlint.fix.text import Edit, Text, edited
 from launchlint.lint import Linter
 from launchlint.project import workers
-from launchlint.project.locator import Locator
+from launchlint.project.locator import Key, Locator, key_of
 from launchlint.project.paths import replace_file, shown
 from launchlint.project.plan import Plan
 from launchlint.project.reading import Reader
@@ -23,12 +23,7 @@ from launchlint.run import run, tasks
 
 _MOST_ROUNDS = 8
 
-_Place = tuple[str, str, int, int]
 _Kind = tuple[str, str, str]
-
-
-def _place(finding: Finding) -> _Place:
-    return finding.rule, finding.path, finding.line, finding.column
 
 
 def _kind(finding: Finding) -> _Kind:
@@ -55,19 +50,19 @@ class Mended:
 
 
 class _Proposer:
-    def __init__(self, reader: Reader, wanted: Collection[_Place]) -> None:
+    def __init__(self, reader: Reader, wanted: Collection[Key]) -> None:
         self._linter = Linter(reader)
         self._wanted = wanted
 
-    def __call__(self, task: Task) -> dict[_Place, set[Edit]]:
+    def __call__(self, task: Task) -> dict[Key, set[Edit]]:
         closure = self._linter.open(task)
         if closure is None or {path for _, path, _, _ in self._wanted}.isdisjoint(map(shown, closure.sources)):
             return {}
         locator, text = Locator(closure.sources), Text(closure)
-        edits: dict[_Place, set[Edit]] = {}
+        edits: dict[Key, set[Edit]] = {}
         for unit, _, drafts in self._linter.analyse(closure, task, self._linter.tally(closure, task)):
             for draft in (each for each in drafts if each.rule in RULES):
-                if (place := _place(locator.candidate(draft).finding)) in self._wanted:
+                if (place := key_of(locator.candidate(draft).finding)) in self._wanted:
                     found = edits_for(draft, text, is_per_thread=unit.per_thread_default_stream)
                     edits.setdefault(place, set()).update(found)
         return edits
@@ -75,10 +70,10 @@ class _Proposer:
 
 def _proposals(plan: Plan, findings: Iterable[Finding]) -> dict[Finding, set[Edit]]:
     """No two overlap. What is left out for that gets its turn in the next round."""
-    by_place = {_place(each): each for each in findings}
+    by_place = {key_of(each): each for each in findings}
     reader, limits = Reader(plan.request.unsaved), workers.Limits(plan.request.file_timeout)
     listed = list(tasks(plan, reader, [])) if by_place else []
-    proposed: dict[_Place, set[Edit]] = {}
+    proposed: dict[Key, set[Edit]] = {}
     for _, result in workers.run(_Proposer(reader, set(by_place)), listed, plan.request.jobs, limits):
         proposed |= {} if isinstance(result, str) else result
     chosen: dict[Finding, set[Edit]] = {}

@@ -17,6 +17,13 @@ from launchlint.project.tasks import Candidate, Place
 
 _LONGEST_CODE = 200
 
+Key = tuple[str, str, int, int]
+
+
+def key_of(finding: Finding) -> Key:
+    """What finds a reported finding again among the drafts of a second analysis."""
+    return finding.rule, finding.path, finding.line, finding.column
+
 
 class Locator:
     def __init__(self, sources: Mapping[str, Source]) -> None:

@@ -18,7 +18,7 @@ from launchlint.findings import Finding
 from launchlint.frontend.flags import Flags
 from launchlint.frontend.slicing import Slicer
 from launchlint.lint import Linter
-from launchlint.project.locator import Locator
+from launchlint.project.locator import Key, Locator, key_of
 from launchlint.project.paths import shown
 from launchlint.project.reading import Reader
 from launchlint.project.tasks import Task
@@ -27,12 +27,6 @@ from launchlint.verify.assembly import Assembler, Change
 from launchlint.verify.code import Code, Obstacle
 from launchlint.verify.experiment import Experiment, Plan, Question
 from launchlint.verify.sizes import Search
-
-Key = tuple[str, str, int, int]
-
-
-def key_of(finding: Finding) -> Key:
-    return finding.rule, finding.path, finding.line, finding.column
 
 
 class Planner:

@@ -14,6 +14,7 @@ from threading import Event
 from launchlint.errors import UsageError
 from launchlint.findings import Report
 from launchlint.project import workers
+from launchlint.project.locator import Key, key_of
 from launchlint.project.paths import shown
 from launchlint.project.plan import Plan as Files
 from launchlint.project.reading import Reader
@@ -21,7 +22,7 @@ from launchlint.project.suppression import UNUSED
 from launchlint.run import tasks
 from launchlint.verify import process, toolchain
 from launchlint.verify.experiment import Plan
-from launchlint.verify.planning import Key, Planner, key_of
+from launchlint.verify.planning import Planner
 from launchlint.verify.results import Verdict, Verification, VerifiedFinding
 from launchlint.verify.running import Bench, Job
 
