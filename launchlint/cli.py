@@ -12,11 +12,13 @@ from typing import TYPE_CHECKING, TextIO
 
 from launchlint import catalog, options, report
 from launchlint.errors import UsageError, cause, internal
-from launchlint.findings import Finding, Report, Severity
+from launchlint.findings import Failure, Finding, Report, Severity
 from launchlint.report.progress import progress_bar
 from launchlint.report.summary import counted, printable, summary
 
 if TYPE_CHECKING:
+    from launchlint.profile.recording import Recording
+    from launchlint.profile.results import Profile
     from launchlint.project.plan import Plan
 
 CLEAN, FINDINGS, TROUBLE, INTERRUPTED, CLOSED_PIPE = 0, 1, 2, 130, 141
@@ -28,11 +30,16 @@ def _complain(message: str) -> None:
 
 def _checked(given: Namespace) -> tuple[Plan, Report]:
     from launchlint.project.plan import Plan
-    from launchlint.run import run
 
     plan = Plan(options.request(given))
+    return plan, _ran(plan)
+
+
+def _ran(plan: Plan) -> Report:
+    from launchlint.run import run
+
     with progress_bar("Checking") as progress:
-        return plan, run(plan, progress)
+        return run(plan, progress)
 
 
 def _deliver(result: Report, given: Namespace, write: Callable[[TextIO], None]) -> None:
@@ -55,9 +62,13 @@ def _deliver(result: Report, given: Namespace, write: Callable[[TextIO], None]) 
         print(summary(result), file=sys.stderr)
 
 
-def _status(result: Report, standing: Iterable[Finding], given: Namespace, plan: Plan) -> int:
-    for failure in result.failures:
+def _complain_of(failures: Iterable[Failure]) -> None:
+    for failure in failures:
         _complain(f"{failure.path}: {failure.reason}")
+
+
+def _status(result: Report, standing: Iterable[Finding], given: Namespace, plan: Plan) -> int:
+    _complain_of(result.failures)
     lowest = Severity(given.fail_on or plan.settings.fail_on)
     fails = not given.exit_zero and any(finding.severity.is_at_least(lowest) for finding in standing)
     return TROUBLE if result.failures else FINDINGS if fails else CLEAN
@@ -95,19 +106,21 @@ def _launches(given: Namespace) -> int:
     with progress_bar("Reading") as progress:
         result = listing(Plan(options.request(given)), progress)
     (launches.write_json if given.format == "json" else launches.write_text)(result, sys.stdout)
-    for failure in result.failures:
-        _complain(f"{failure.path}: {failure.reason}")
+    _complain_of(result.failures)
     return TROUBLE if result.failures else CLEAN
 
 
 def _verify(given: Namespace) -> int:
+    from launchlint.profile import recording
     from launchlint.report import verification
     from launchlint.verify import process, results, session, toolchain
 
+    recorded = recording.read(given.from_profile) if given.from_profile else None
     device = None if given.emit else toolchain.find_device()
     plan, found = _checked(given)
+    found, profile = _measured(plan, found, recorded, given.from_profile) if recorded else (found, None)
     limits = process.Limits(given.timeout, given.max_memory * process.GIB)
-    request = session.Request(plan, dict(given.set), given.jobs, limits)
+    request = session.Request(plan, dict(given.set), given.jobs, limits, profile)
     # Experiments have sessions of their own, so only unwinding ends them.
     for each in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(each, signal.default_int_handler)
@@ -116,8 +129,45 @@ def _verify(given: Namespace) -> int:
     else:
         with progress_bar("Verifying") as progress:
             result = session.verify(found, request, device, progress)
-    _deliver(result, given, lambda stream: verification.write(given.format, result, stream, plan.request.unsaved))
+    unsaved = plan.request.unsaved
+    _deliver(result, given, lambda stream: verification.write(given.format, result, stream, unsaved, profile))
     return _status(result, filter(results.stands, result.findings), given, plan)
+
+
+def _measured(plan: Plan, found: Report, recorded: Recording, path: str) -> tuple[Report, Profile]:
+    from launchlint.profile.costs import measure
+
+    with progress_bar("Matching") as progress:
+        return measure(plan, found, recorded, path, progress)
+
+
+def _profile(given: Namespace) -> int:
+    from launchlint.profile import recording, session
+    from launchlint.project.plan import Plan
+    from launchlint.report import profile as reports
+
+    path = given.from_profile or given.save
+    if given.output_file and os.path.realpath(path) == os.path.realpath(given.output_file):
+        raise UsageError(f"the report would replace the recording {path}")
+    plan = Plan(options.request(given))
+    if given.program and plan.failures:  # Before a long run, and not after it.
+        _complain_of(plan.failures)
+        return TROUBLE
+    recorded = session.record(given.program, path, given.cupti, plan.request.cache_dir) if given.program else None
+    status = session.exit_status(recorded.run) if recorded else CLEAN
+    try:
+        if recorded:
+            session.keep(recorded, path)
+        recorded = recorded or recording.read(path)
+        result, profile = _measured(plan, _ran(plan), recorded, path)
+        _deliver(
+            result, given, lambda stream: reports.write(given.format, result, profile, stream, plan.request.unsaved)
+        )
+    except UsageError as error:
+        _complain(str(error))
+        return status or TROUBLE
+    _complain_of(result.failures)
+    return TROUBLE if result.failures and not given.program else status
 
 
 def _calibrate(given: Namespace) -> int:
@@ -137,7 +187,14 @@ def _explain(given: Namespace) -> int:
     return CLEAN
 
 
-_COMMANDS = {"check": _check, "launches": _launches, "verify": _verify, "calibrate": _calibrate, "explain": _explain}
+_COMMANDS = {
+    "check": _check,
+    "launches": _launches,
+    "verify": _verify,
+    "profile": _profile,
+    "calibrate": _calibrate,
+    "explain": _explain,
+}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

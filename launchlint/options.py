@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import math
 import os
+import shlex
 import sys
 from pathlib import Path
 from typing import NoReturn
@@ -16,6 +17,12 @@ from launchlint.frontend.flags import input_files
 from launchlint.project.paths import SUFFIXES, suffix
 from launchlint.project.request import FILE_TIMEOUT, BaselineChange, Request
 from launchlint.version import VERSION
+
+RECORDING = "launchlint-recording.json"
+_BASELINE_CHANGES = (
+    ("--update-baseline", BaselineChange.UPDATE, "write today's findings to the baseline"),
+    ("--shrink-baseline", BaselineChange.SHRINK, "drop fixed findings from the baseline, and add none"),
+)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -69,6 +76,7 @@ def _setting(text: str) -> tuple[str, float]:
 def _add_verify_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("experiments").add_argument
     add("--set", type=_setting, action="append", default=[], metavar="NAME=NUMBER", help="replace an assumed input")
+    add("--from-profile", type=_word, metavar="FILE", help="take launch sizes from this recording")
     add("--emit", type=Path, metavar="DIR", help="write each experiment here and run nothing; needs no GPU")
     add("--timeout", type=_positive, default=60, metavar="SECONDS", help="for each run (default: 60)")
     add("--max-memory", type=_positive, default=16, metavar="GIB", help="of the host's, for each run (default: 16)")
@@ -99,7 +107,8 @@ def _add_file_options(parser: argparse.ArgumentParser) -> None:
     add("--file-timeout", type=_positive, default=FILE_TIMEOUT, metavar="SECONDS", help="(default: %(default)s)")
 
 
-def _add_check_options(parser: argparse.ArgumentParser) -> None:
+def _add_check_options(parser: argparse.ArgumentParser, *, judges: bool = True) -> None:
+    """A command that does not judge leaves the exit status to another program, and keeps no baseline."""
     add = parser.add_argument_group("rules").add_argument
     add("--select", type=_names, action="extend", metavar="RULES", help="run only these rules, or ALL")
     add("--extend-select", type=_names, action="extend", default=[], metavar="RULES", help="run these rules too")
@@ -112,19 +121,17 @@ def _add_check_options(parser: argparse.ArgumentParser) -> None:
     add("--baseline", type=_word, default=True, metavar="FILE", help="report only findings that this file lacks")
     add("--no-baseline", dest="baseline", action="store_false", help="ignore the baseline in the settings")
     add = group.add_mutually_exclusive_group().add_argument
-    for flag, change, purpose in (
-        ("--update-baseline", BaselineChange.UPDATE, "write today's findings to the baseline"),
-        ("--shrink-baseline", BaselineChange.SHRINK, "drop fixed findings from the baseline, and add none"),
-    ):
+    for flag, change, purpose in _BASELINE_CHANGES if judges else ():
         add(flag, dest="baseline_change", action="store_const", const=change, help=purpose)
     add("--diff", type=_word, metavar="REV", help="report only findings that this git revision lacks")
 
     add = parser.add_argument_group("output").add_argument
-    add("--format", choices=report.FORMATS, default="text", help="(default: text)")
+    add("--format", choices=report.FORMATS if judges else report.OF_PROFILES, default="text", help="(default: text)")
     add("-o", "--output-file", type=_output, metavar="FILE", help="write the report here")
-    add("--statistics", action="store_true", help="count each rule's findings instead of listing them")
-    add("--fail-on", choices=[each.value for each in Severity], help="(default: warning)")
-    add("--exit-zero", action="store_true", help="exit with 0 even if there are findings")
+    if judges:
+        add("--statistics", action="store_true", help="count each rule's findings instead of listing them")
+        add("--fail-on", choices=[each.value for each in Severity], help="(default: warning)")
+        add("--exit-zero", action="store_true", help="exit with 0 even if there are findings")
 
     add = parser.add_argument_group("cache").add_argument
     add("--cache-dir", type=_word, metavar="DIR", help="(default: $LAUNCHLINT_CACHE_DIR, or ~/.cache/launchlint)")
@@ -138,6 +145,29 @@ def _add_listing_options(parser: argparse.ArgumentParser) -> None:
         select=None, extend_select=[], ignore=[], baseline=False, baseline_change=None, diff=None, statistics=False,
         no_cache=True,
     )  # fmt: skip
+
+
+def _flags(text: str) -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error).lower()) from None
+
+
+def _add_profile_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("recording")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--save", type=_word, default=RECORDING, metavar="FILE", help="keep it here (default: %(default)s)")
+    add("--from-profile", type=_word, metavar="FILE", help="report on this recording, and run nothing")
+    add = group.add_argument
+    add("--cupti", type=_word, metavar="DIR", help="the toolkit or the wheel to take CUPTI from")
+    add(
+        "--nvcc-flags", type=_flags, action="extend", default=[], metavar="FLAGS", help="as in --nvcc-flags='-Iinc -DX'"
+    )
+    _add_check_options(parser, judges=False)
+    parser.usage = "%(prog)s [PATH ...] [OPTIONS] -- COMMAND [ARGUMENT ...]"
+    parser.epilog = "The command's output and exit status pass through. Build it with -g to match records by line."
+    parser.set_defaults(baseline_change=None, statistics=False)
 
 
 def _parser() -> tuple[argparse.ArgumentParser, dict[str, _Parser]]:
@@ -157,6 +187,7 @@ def _parser() -> tuple[argparse.ArgumentParser, dict[str, _Parser]]:
     verifying = command("verify", "compile and RUN the flagged code on a GPU")
     _add_check_options(verifying)
     _add_verify_options(verifying)
+    _add_profile_options(command("profile", "RUN a program, and rank the findings by what they cost in it"))
     calibrating = command("calibrate", "measure what launches cost on this GPU")
     calibrating.add_argument("--format", choices=("text", "json"), default="text", help="(default: text)")
     command("explain", "show a rule's page, or list the rules").add_argument("rule", nargs="?", metavar="RULE")
@@ -172,9 +203,13 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         known = [word.strip(",") for word in commands[options.command].format_help().split() if word.startswith("--")]
         advice = suggestion(unknown[0], known, f"see `launchlint {options.command} --help`")
         if unknown[0].startswith(("-I", "-D", "-U")):
-            advice = "nvcc's flags go after `--`"
+            advice = "nvcc's flags go " + ("in --nvcc-flags=" if options.command == "profile" else "after `--`")
         raise UsageError(f"unknown argument {unknown[0]!r} ({advice})")
     options.flags = arguments[split + 1 :]
+    if options.command == "profile":
+        options.program, options.flags = options.flags, options.nvcc_flags
+        if bool(options.program) == bool(options.from_profile):
+            raise UsageError("give either a command to run, after `--`, or a recording, with --from-profile")
     if "paths" in options:
         options.paths = [*options.paths, *rest, *input_files(options.flags)]
         fixes = options.command == "check" and (options.fix or options.fix_diff)
@@ -213,13 +248,14 @@ def request(options: argparse.Namespace) -> Request:
         diff=options.diff,
         shard=options.shard,
         unsaved=unsaved,
-        cache_dir=None if options.no_cache else options.cache_dir or _default_cache_dir(),
+        cache_dir=cache_dir(options),
         jobs=options.jobs,
         file_timeout=options.file_timeout,
     )
 
 
-def _default_cache_dir() -> str | None:
-    """Outside the project, so that a commit cannot bring entries of its own."""
+def cache_dir(options: argparse.Namespace) -> str | None:
+    """By default it is outside the project, so that a commit cannot bring entries of its own."""
     caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    return os.environ.get("LAUNCHLINT_CACHE_DIR") or (f"{caches}/launchlint" if os.path.isabs(caches) else None)
+    default = os.environ.get("LAUNCHLINT_CACHE_DIR") or (f"{caches}/launchlint" if os.path.isabs(caches) else None)
+    return None if options.no_cache else options.cache_dir or default

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -308,3 +308,13 @@ class Facts:
                 mine.extend(getattr(other, name))
         self.configured |= other.configured
         self.cut_short |= other.cut_short
+
+    def without(self, root: ir.Function) -> Facts:
+        """Less the launches, loops and graphs that one root gave."""
+        return replace(
+            self,
+            launches=[each for each in self.launches if each.root is not root],
+            loops=[each for each in self.loops if each.root is not root],
+            graphs=[each for each in self.graphs if each.root is not root],
+            timelines=[each for each in self.timelines if each.root is not root],
+        )

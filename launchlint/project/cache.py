@@ -66,7 +66,7 @@ def _own_digest() -> str:
     whole = hashlib.sha256(sys.version.encode())
     for package in (data.PACKAGE, data.RULES):
         for folder, folders, names in os.walk(package):
-            folders[:] = sorted(set(folders) - {"__pycache__", "verify", "report"})
+            folders[:] = sorted(set(folders) - {"__pycache__", "profile", "verify", "report"})
             for name in sorted(names):
                 if name.endswith((".py", ".h", ".toml", ".md")):
                     whole.update(Path(folder, name).read_bytes())

@@ -38,11 +38,11 @@ class Locator:
     def _line_starts(self, path: str) -> list[int]:
         return [0, *(end.end() for end in re.finditer(rb"\r\n?|\n", self._source(path).text))]
 
-    def _line(self, path: str, offset: int) -> int:
+    def line(self, path: str, offset: int) -> int:
         return bisect_right(self._starts(path), offset)
 
     def position(self, path: str, offset: int) -> tuple[str, int, int]:
-        line = self._line(path, offset)
+        line = self.line(path, offset)
         before = self._source(path).text[self._starts(path)[line - 1] : offset].decode("utf-8-sig", "replace")
         return shown(path), line, len(before) + 1
 
@@ -55,7 +55,7 @@ class Locator:
         trace = tuple(self._step(label) for label in draft.trace if label.span.path in self._sources)
         finding = Finding(
             draft.rule, draft.severity, own.path, own.line, own.column, own.end_line, own.end_column,
-            draft.message, draft.help, trace, function=self._function(draft.span), code=self._code(draft.span),
+            draft.message, draft.help, trace, function=self.function(draft.span)[1], code=self._code(draft.span),
         )  # fmt: skip
         cause = (draft.cause or draft.span)[:2]
         return Candidate(finding, draft.span.path, cause, draft.informed, bool(self.silencers(draft)))
@@ -67,10 +67,11 @@ class Locator:
         words = re.sub(r"(?:\s|\\(?=[\r\n]))+", " ", code.decode(errors="replace"))
         return re.sub(r"(?<!\w) | (?!\w)", "", words)[:_LONGEST_CODE]
 
-    def _function(self, span: Span) -> str:
+    def function(self, span: Span) -> tuple[Span, str]:
+        """The extent and the name of the declaration that holds the span. Failing one, the span and no name."""
         declarations = self._declarations(span.path)
         before = bisect_right(declarations, span.start, key=lambda each: each[0].start)
-        return next((name for extent, name in declarations[before - 1 : before] if span.start < extent.end), "")
+        return next((each for each in declarations[before - 1 : before] if span.start < each[0].end), (span, ""))
 
     def _read_declarations(self, path: str) -> list[tuple[Span, str]]:
         """Read from the text, so that a name is the same whichever file includes this one."""
@@ -83,14 +84,14 @@ class Locator:
         ]
 
     def _read_comments(self, path: str) -> list[Suppression]:
-        return suppressions(self._source(path), lambda offset: self._line(path, offset))
+        return suppressions(self._source(path), lambda offset: self.line(path, offset))
 
     def silencers(self, draft: Draft) -> list[Place]:
         """A comment on any line of a statement counts, since formatters move the one at its end."""
         path, start, end = draft.span
         if not (comments := self._comments(path)):
             return []
-        lines = range(self._line(path, start), self._line(path, end) + 1)
+        lines = range(self.line(path, start), self.line(path, end) + 1)
         return [(path, each.start) for each in comments if each.covers(draft.rule, lines)]
 
     def about_comments(self, path: str) -> Iterator[Draft]:

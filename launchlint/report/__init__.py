@@ -8,10 +8,11 @@ from typing import TextIO
 
 from launchlint.findings import Report
 
-FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab", "junit")
+FORMATS = ("text", "concise", "json", "sarif", "github", "gitlab", "junit", "html")
+OF_PROFILES = ("text", "json", "html")
 WITH_STATISTICS = ("text", "concise", "json")
 
 
 def write(format: str, report: Report, stream: TextIO, unsaved: Mapping[str, bytes]) -> None:
-    """`unsaved` is source text that is not on the disk, which only `text` quotes."""
-    import_module(f"{__name__}.{format}").write(report, stream, *([unsaved] if format == "text" else []))
+    """`unsaved` is source text that is not on the disk, which only `text` and `html` quote."""
+    import_module(f"{__name__}.{format}").write(report, stream, *([unsaved] if format in ("text", "html") else []))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 
 from launchlint.findings import Report, Severity
 
@@ -19,6 +20,12 @@ def printable(text: str) -> str:
 
 def counted(number: int, noun: str, plural: str = "") -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def axes(sizes: Sequence[int | str], separator: str) -> str:
+    """A grid or a block, without its trailing ones."""
+    used = max((i for i, size in enumerate(sizes) if size != 1), default=0) + 1
+    return separator.join(map(str, sizes[:used]))
 
 
 def summary(report: Report) -> str:

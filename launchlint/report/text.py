@@ -18,6 +18,7 @@ COLOURS = {Severity.ERROR: "bold red", Severity.WARNING: "bold yellow", Severity
 _FRAME = "bold blue"
 _MOST_GAPS = 20
 _WIDEST = 160
+_UNLIMITED = 10_000
 _TAB = " " * 4
 
 Line = tuple[str | tuple[str, str], ...]
@@ -30,19 +31,30 @@ class Sources:
         self._lines: dict[str, list[str]] = {}
 
     def line(self, path: str, number: int) -> str:
+        return printable("".join(self.lines(path)[number - 1 : number]))
+
+    def lines(self, path: str) -> list[str]:
         if path not in self._lines:
             try:
                 text = self._unsaved.get(os.path.abspath(path)) or Path(path).read_bytes()
             except OSError:
                 text = b""
             self._lines[path] = re.split(r"\r\n?|\n", text.decode("utf-8-sig", "replace"))
-        return printable("".join(self._lines[path][number - 1 : number]))
+        return self._lines[path]
 
 
 def console_for(stream: TextIO) -> Console:
     from rich.console import Console
 
     return Console(file=stream, soft_wrap=True, highlight=False, markup=False, emoji=False)
+
+
+def console_for_tables(stream: TextIO) -> Console:
+    """Only a terminal folds their cells."""
+    console = console_for(stream)
+    if not console.is_terminal:
+        console.width = _UNLIMITED
+    return console
 
 
 def write(report: Report, stream: TextIO, unsaved: Mapping[str, bytes]) -> None:

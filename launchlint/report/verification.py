@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import TextIO
 
@@ -14,6 +14,10 @@ from rich.text import Text
 
 from launchlint import report as formats
 from launchlint.findings import Report
+from launchlint.profile.results import Profile
+from launchlint.project.locator import key_of
+from launchlint.report import html
+from launchlint.report import profile as recorded
 from launchlint.report.calibration import figure
 from launchlint.report.json import VERSION
 from launchlint.report.summary import counted, printable, summary
@@ -30,40 +34,57 @@ _COLOURS = {
 _BAR_WIDTH = 20
 
 
-def write(format: str, report: Report, stream: TextIO, unsaved: Mapping[str, bytes]) -> None:
+def write(
+    format: str, report: Report, stream: TextIO, unsaved: Mapping[str, bytes], profile: Profile | None = None
+) -> None:
     findings = [each for each in report.findings if isinstance(each, VerifiedFinding)]
     if format == "json":
         data = asdict(report, dict_factory=lambda items: {name: value for name, value in items if value is not None})
+        data |= recorded.additions(report, profile, data["findings"]) if profile else {}
         stream.write(json.dumps({"version": VERSION, **data}, indent=2) + "\n")
+    elif format == "html":
+        html.write(report, stream, unsaved, profile)
     elif format == "text":
-        _write_text(report, findings, stream, unsaved)
+        _write_text(report, findings, stream, unsaved, profile)
     else:
         told = [
-            replace(it, message=f"{it.message} ({_word(it.verification)}: {it.verification.reason})") for it in findings
+            replace(it, message=f"{it.message} ({word(it.verification)}: {it.verification.reason})") for it in findings
         ]
         formats.write(format, replace(report, findings=tuple(told)), stream, unsaved)
 
 
-def _word(result: Verification) -> str:
+def word(result: Verification) -> str:
     return "emitted" if result.reproducer else result.verdict
 
 
-def _write_text(report: Report, findings: list[VerifiedFinding], stream: TextIO, unsaved: Mapping[str, bytes]) -> None:
+def _write_text(
+    report: Report,
+    findings: list[VerifiedFinding],
+    stream: TextIO,
+    unsaved: Mapping[str, bytes],
+    profile: Profile | None,
+) -> None:
     console, sources = console_for(stream), Sources(unsaved)
     for finding in findings:
         result = finding.verification
         show(render(finding, sources), console)
-        console.print(Text.assemble("  ", (_word(result), _COLOURS[result.verdict]), printable(f": {result.reason}")))
-        if result.as_written_us is not None:
-            console.print(_table(result, result.as_written_us), soft_wrap=False)
-        for line in _details(result):
+        console.print(Text.assemble("  ", (word(result), _COLOURS[result.verdict]), printable(f": {result.reason}")))
+        if rows := versions(result):
+            console.print(_table(rows), soft_wrap=False)
+        for line in details(result):
             console.print(Text(printable(f"    {line}"), "dim"))
+        if profile:
+            console.print(Text(printable(f"    recorded: {recorded.sentence(profile.costs[key_of(finding)])}"), "dim"))
         console.print()
     console.print(Text(summary(report), "bold"))
-    if tally := Counter(_word(each.verification) for each in findings):
-        counts = ", ".join(f"{tally[word]:,} {word}" for word in (*Verdict, "emitted") if tally[word])
-        device = findings[0].verification.device
-        console.print(Text(printable(f"Verdicts: {counts}" + (f", on {device}." if device else ".")), "bold"))
+    if line := verdicts([each.verification for each in findings]):
+        console.print(Text(printable(line), "bold"))
+
+
+def verdicts(results: Sequence[Verification]) -> str:
+    tally = Counter(map(word, results))
+    counts = ", ".join(f"{tally[each]:,} {each}" for each in (*Verdict, "emitted") if tally[each])
+    return counts and f"Verdicts: {counts}" + (f", on {results[0].device}." if results[0].device else ".")
 
 
 def _speedups(result: Verification) -> Iterator[Speedup]:
@@ -74,11 +95,16 @@ def _speedups(result: Verification) -> Iterator[Speedup]:
     yield from result.alternatives or ()
 
 
-def _table(result: Verification, as_written_us: float) -> Table:
-    rows = [("as written", as_written_us, "")]
+def versions(result: Verification) -> list[tuple[str, float, str]]:
+    """The name, the time and the speed-up of each that was timed."""
+    rows = [] if result.as_written_us is None else [("as written", result.as_written_us, "")]
     for each in _speedups(result):
         low, high = map(figure, each.interval)
         rows.append((each.remedy, each.remedied_us, f"{figure(each.speedup)}x ({low} to {high})"))
+    return rows
+
+
+def _table(rows: Sequence[tuple[str, float, str]]) -> Table:
     longest = max(time for _, time, _ in rows)
     table = Table.grid(padding=(0, 1))
     for justify in ("left", "left", "right", "left", "left"):
@@ -89,7 +115,7 @@ def _table(result: Verification, as_written_us: float) -> Table:
     return table
 
 
-def _details(result: Verification) -> Iterator[str]:
+def details(result: Verification) -> Iterator[str]:
     for each in _speedups(result):
         if each.build_us:
             repaid = f", repaid after {counted(each.turns_to_repay, 'turn')}" if each.turns_to_repay else ""

@@ -7,8 +7,10 @@ import re
 import textwrap
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from launchlint import ir
+from launchlint.analysis.facts import Launch
 from launchlint.frontend import outline
 from launchlint.frontend.extents import Extent, Form, extents
 from launchlint.frontend.flags import Flags
@@ -19,8 +21,9 @@ from launchlint.report.summary import printable
 from launchlint.verify.code import Code, Obstacle, at, indented, is_device_only
 from launchlint.verify.experiment import Experiment, Question, compiler_flags, preprocessor_flags
 from launchlint.verify.inputs import MILLION, Bound, Inputs, Supplier
+from launchlint.verify.recorded import Recorded, Sized
 from launchlint.verify.remedies import Remedy
-from launchlint.verify.sizes import Sizes
+from launchlint.verify.sizes import Search, Sizes
 
 FEW_ITEMS = 256
 """A wrong value needs little data, and small sizes fit the buffers that the code allocates for itself."""
@@ -54,8 +57,8 @@ class Change:
 
 
 class Assembler:
-    def __init__(self, code: Code, title: str, flags: Flags, settings: Mapping[str, float]) -> None:
-        self.code, self._title, self._flags, self._settings = code, title, flags, settings
+    def __init__(self, code: Code, title: str, flags: Flags, settings: Mapping[str, float], recorded: Recorded) -> None:
+        self.code, self._title, self._flags, self._settings, self.recorded = code, title, flags, settings, recorded
 
     def program(self, change: Change) -> Experiment | None:
         """The file as the program that it is, if it is one."""
@@ -88,7 +91,11 @@ class Assembler:
             )
             notes.append(f"a run is {_CALLS} calls")
         change = replace(change, notes=(*change.notes, *notes))
-        return self.driven(f"`{root.name}`", change, [code.declaration(root.span)], supplier, lambda _: statement)
+        # A recorded grid does not tell the exact size that a search is for.
+        sized = partial((self.recorded if change.sizes.search is Search.NONE else Recorded()).for_call, root)
+        return self.driven(
+            f"`{root.name}`", change, [code.declaration(root.span)], supplier, sized, lambda _: statement
+        )
 
     def supplier(self, change: Change, function: ir.Function, on_host: set[str]) -> Supplier:
         needed = self.code.slicer.needs([self.code.declaration(function.span)])
@@ -101,18 +108,23 @@ class Assembler:
         change: Change,
         roots: Sequence[Extent],
         supplier: Supplier,
+        sized: Callable[[Inputs], Sized],
         statement: Callable[[Inputs], str],
     ) -> Experiment:
         inputs = supplier.inputs().within(change.bounds)
         inputs = inputs.with_settings(
             {name: value for name, value in self._settings.items() if name in inputs.settings}
         )
+        inputs, met = sized(inputs)
         body = "\n".join([*inputs.lines(), statement(inputs), "return cudaDeviceSynchronize() != cudaSuccess;"])
         opened = [edit for record in supplier.opened for edit in self._made_public(record)]
         change = replace(change, headers=(*change.headers, "inputs.cuh"), edits=(*change.edits, *dict.fromkeys(opened)))
-        return self.assemble(label, change, roots, inputs, "int main() {\n  " + indented(body, "  ") + "\n}")
+        return self.assemble(label, change, roots, inputs, "int main() {\n  " + indented(body, "  ") + "\n}", met)
 
-    def assemble(self, label: str, change: Change, roots: Sequence[Extent], inputs: Inputs, main: str) -> Experiment:
+    def assemble(
+        self, label: str, change: Change, roots: Sequence[Extent], inputs: Inputs, main: str, met: Sequence[Launch] = ()
+    ) -> Experiment:
+        """`met` are the launches that have their recorded shapes."""
         code = self.code
         roots = [*roots, *map(code.declaration, change.spans)]
         needed = code.slicer.needs(roots)
@@ -143,7 +155,12 @@ class Assembler:
         experiment = Experiment(
             change.question, label, source, tuple(flags), inputs, change.remedies, sizes=change.sizes
         )
-        return replace(experiment, why_no_remedy=change.why_no_remedy, notes=change.notes)
+        return replace(
+            experiment,
+            why_no_remedy=change.why_no_remedy,
+            notes=(*change.notes, *self.recorded.notes(met)),
+            is_as_recorded=set(self.recorded.own) <= set(met),
+        )
 
     def preprocessor_flags(self) -> list[str]:
         """Project headers are in the slice. A folder is named only for a header that the analysis left alone."""

@@ -96,6 +96,8 @@ class Experiment:
     notes: tuple[str, ...] = ()
     replay: Replay | None = None
     sizes: Sizes = field(default_factory=Sizes)
+    is_as_recorded: bool = True
+    runs_host_code: bool = True
 
     def write(self, folder: Path) -> Path:
         """Make the folder a reproducer, and return its source file."""

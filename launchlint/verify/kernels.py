@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 
 from launchlint import ir
 from launchlint.analysis.facts import Launch
 from launchlint.analysis.values import Dim3
+from launchlint.profile.recording import Shape
+from launchlint.report.summary import axes
 from launchlint.verify import costs
 from launchlint.verify.assembly import Assembler
 from launchlint.verify.children import kernel_of
@@ -29,7 +30,7 @@ def replayed(assembler: Assembler, comparison: costs.Comparison) -> Experiment:
     code, change = assembler.code, costs.change(comparison)
     kernels = [kernel_of(each) for each in comparison.launches]
     supplier = assembler.supplier(change, kernels[0], set())
-    calls = [_call(code, each, supplier) for each in comparison.launches]
+    calls = [_call(code, each, supplier, assembler.recorded.shapes.get(each)) for each in comparison.launches]
     turns = (comparison.loop.turns or _TURNS) if comparison.loop else 1
 
     def statement(inputs: Inputs) -> str:
@@ -40,10 +41,12 @@ def replayed(assembler: Assembler, comparison: costs.Comparison) -> Experiment:
             return costs.trial(f"{header} {{\n  {indented(text, '  ')}\n}}", comparison.remedies)
         return costs.trial(costs.versions(text, comparison.remedies), comparison.remedies)
 
-    notes = [f"the host's code was not run: {_described(each)}" for each in calls]
+    notes = [f"the host's code was not run: {each}" for each in dict.fromkeys(map(_described, calls))]
     notes += [f"the loop made each launch once a turn, for {turns:,} turns"] if comparison.loop else []
     roots = [code.declaration(each.span) for each in kernels]
-    experiment = assembler.driven("the kernels alone", replace(change, notes=tuple(notes)), roots, supplier, statement)
+    change, sized = replace(change, notes=tuple(notes)), assembler.recorded.for_kernels
+    experiment = assembler.driven("the kernels alone", change, roots, supplier, sized, statement)
+    experiment = replace(experiment, runs_host_code=False)
     if code.device_launches(code.slicer.needs(roots)):
         return experiment
     source = code.slicer.cut(roots, change.edits)
@@ -63,11 +66,8 @@ def _launch(call: KernelCall, inputs: Inputs) -> str:
 
 
 def _described(call: KernelCall) -> str:
-    def size(axes: Sequence[int]) -> str:
-        return "x".join(map(str, axes)).removesuffix("x1").removesuffix("x1")
-
-    grid = f"a grid of {size(call.grid)}" if call.grid else "a thread for each item"
-    return f"`{call.kernel}` was launched with {grid} and blocks of {size(call.block)}"
+    grid = f"a grid of {axes(call.grid, 'x')}" if call.grid else "a thread for each item"
+    return f"`{call.kernel}` was launched with {grid} and blocks of {axes(call.block, 'x')}"
 
 
 def _known(shape: Dim3) -> tuple[int, int, int] | None:
@@ -75,7 +75,7 @@ def _known(shape: Dim3) -> tuple[int, int, int] | None:
     return (x, y, z) if x and y and z else None
 
 
-def _call(code: Code, launch: Launch, supplier: Supplier) -> KernelCall:
+def _call(code: Code, launch: Launch, supplier: Supplier, recorded: Shape | None) -> KernelCall:
     kernel = kernel_of(launch)
     nodes = () if launch.assumed else code.nodes(launch.root)
     written = next((each for each in nodes if isinstance(each, ir.Launch) and each.span == launch.written.span), None)
@@ -92,6 +92,8 @@ def _call(code: Code, launch: Launch, supplier: Supplier) -> KernelCall:
             arguments.append(supplier.constant(parameter.name or f"argument{i}", parameter.type, constant.value))
         else:
             arguments.append(supplier.supply(parameter.name or f"argument{i}", parameter.type))
+    if recorded:
+        return KernelCall(name, *recorded, tuple(arguments))
     shared = _SHARED if launch.shared.value is None else launch.shared.value
     return KernelCall(name, _known(launch.grid), _known(launch.block) or _BLOCK, shared, tuple(arguments))
 

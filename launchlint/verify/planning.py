@@ -9,6 +9,7 @@ from functools import partial
 from launchlint import ir
 from launchlint.analysis.facts import Breach, Conflict, Dangling, Graph, Launch, Loop, Race
 from launchlint.analysis.values import Site
+from launchlint.checks import run_checks
 from launchlint.checks.children import Chain
 from launchlint.checks.draft import Draft
 from launchlint.checks.loops import Overhead
@@ -18,6 +19,7 @@ from launchlint.findings import Finding
 from launchlint.frontend.flags import Flags
 from launchlint.frontend.slicing import Slicer
 from launchlint.lint import Linter
+from launchlint.profile.results import Profile
 from launchlint.project.locator import Key, Locator, key_of
 from launchlint.project.paths import shown
 from launchlint.project.reading import Reader
@@ -26,13 +28,16 @@ from launchlint.verify import configurations, costs, hazards, kernels, races, ti
 from launchlint.verify.assembly import Assembler, Change
 from launchlint.verify.code import Code, Obstacle
 from launchlint.verify.experiment import Experiment, Plan, Question
+from launchlint.verify.recorded import Recorded
 from launchlint.verify.sizes import Search
 
 
 class Planner:
-    def __init__(self, findings: Sequence[Finding], reader: Reader, settings: Mapping[str, float]) -> None:
+    def __init__(
+        self, findings: Sequence[Finding], reader: Reader, settings: Mapping[str, float], profile: Profile | None
+    ) -> None:
         self._wanted = {key_of(each): each for each in findings}
-        self._settings = settings
+        self._settings, self._profile = settings, profile
         self._rules = {each.rule for each in findings}
         self._linter = Linter(reader)
 
@@ -47,20 +52,35 @@ class Planner:
             for draft in sorted((each for each in drafts if each.rule in self._rules), key=_rank):
                 key = key_of(locator.candidate(draft).finding)
                 if key in self._wanted and key not in plans:
-                    plans[key] = self._plan(code, draft, self._wanted[key], task.flags)
+                    plans[key] = self._as_recorded(code, draft, key, locator, task)
         return plans
 
-    def _plan(self, code: Code, draft: Draft, finding: Finding, flags: Flags) -> Plan:
+    def _as_recorded(self, code: Code, draft: Draft, key: Key, locator: Locator, task: Task) -> Plan:
+        """A caller such as `main` may take its sizes from a file. The function that it calls can be given them."""
+        shapes = self._profile.shapes_for(key) if self._profile else {}
+        recorded = Recorded.of(code.facts, _launches(draft.subject), shapes, locator)
+        plan = self._plan(code, draft, self._wanted[key], task.flags, recorded)
+        if not recorded.own or any(each.is_as_recorded and each.runs_host_code for each in plan.experiments):
+            return plan
+        inner = Code(code.unit, code.facts.without(recorded.own[0].root), code.slicer)
+        same = (each for each in run_checks(inner.facts, task.thresholds) if each.rule == draft.rule)
+        found = min((each for each in same if each.span == draft.span), key=_rank, default=None)
+        called = self._as_recorded(inner, found, key, locator, task).experiments if found else ()
+        first = [each for each in called if each.is_as_recorded and each.runs_host_code and each.inputs.items]
+        return replace(plan, experiments=(*first, *plan.experiments))
+
+    def _plan(self, code: Code, draft: Draft, finding: Finding, flags: Flags, recorded: Recorded) -> Plan:
         title = f"{finding.path}:{finding.line}: {finding.message} [{finding.rule}]."
         experiments, obstacles = [], []
         try:
-            for make in _ways(Assembler(code, title, flags, self._settings), draft):
+            for make in _ways(Assembler(code, title, flags, self._settings, recorded), draft):
                 try:
                     experiments += [made] if (made := make()) else []
                 except Obstacle as obstacle:
                     obstacles.append(str(obstacle))
         except Obstacle as obstacle:
             obstacles.append(str(obstacle))
+        experiments.sort(key=lambda each: not each.is_as_recorded)
         return Plan(tuple(experiments), tuple(dict.fromkeys(obstacles)))
 
 
@@ -89,6 +109,20 @@ def _sites(subject: object) -> tuple[Site, ...]:
             return (subject.later.site,)
         case Dangling():
             return (subject.work.site,)
+    return ()
+
+
+def _launches(subject: object) -> Iterable[Launch]:
+    """The host's."""
+    match subject:
+        case Launch():
+            return _launches(subject.parent) if subject.parent else (subject,)
+        case Chain():
+            return _launches(subject.launches[0])
+        case (Loop() as loop) | Overhead(loop=loop):
+            return loop.launches
+        case Mistimed():
+            return _launches(subject.launch.launch)
     return ()
 
 

@@ -13,6 +13,7 @@ from threading import Event
 
 from launchlint.errors import UsageError
 from launchlint.findings import Report
+from launchlint.profile.results import Profile
 from launchlint.project import workers
 from launchlint.project.locator import Key, key_of
 from launchlint.project.paths import shown
@@ -36,6 +37,7 @@ class Request:
     settings: Mapping[str, float]
     jobs: int
     limits: process.Limits
+    profile: Profile | None = None
 
 
 def plans(report: Report, request: Request) -> list[Plan]:
@@ -47,7 +49,7 @@ def plans(report: Report, request: Request) -> list[Plan]:
         targets = [each for each in targets if shown(each.path) in flagged]
     found: dict[Key, Plan] = {}
     faults: dict[str, str] = {}
-    planner = Planner(report.findings, reader, request.settings)
+    planner = Planner(report.findings, reader, request.settings, request.profile)
     limits = workers.Limits(request.files.request.file_timeout)
     for target, result in sorted(workers.run(planner, targets, request.jobs, limits), key=lambda each: each[0].path):
         if isinstance(result, str):

@@ -1,0 +1,204 @@
+"""Work out what each finding cost in a recorded run, and what time no finding accounts for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from launchlint.findings import Finding, Report
+from launchlint.profile import names, timelines
+from launchlint.profile.ledger import Entries, Ledger
+from launchlint.profile.matching import Evidence, Matcher
+from launchlint.profile.recording import Kind, Recording, Stretch
+from launchlint.profile.results import Basis, Cost, LaunchSite, Member, Profile, Shapes, Status, Uncovered
+from launchlint.profile.routes import Link, Route
+from launchlint.profile.survey import Subject, Survey, survey
+from launchlint.profile.totals import is_launch_bound
+from launchlint.project.locator import key_of
+from launchlint.project.plan import Plan
+from launchlint.report.summary import counted
+from launchlint.run import Progress
+
+BASES = {
+    **dict.fromkeys(("tiny-launch", "one-thread-blocks", "small-launch", "fusible-launch-loop"), Basis.KERNELS),
+    **dict.fromkeys(("cdp-per-thread", "cdp-control-chain"), Basis.KERNELS),
+    **dict.fromkeys(("graph-candidate", "event-per-launch", "large-kernel-params"), Basis.GAPS),
+    **dict.fromkeys(("sync-in-loop", "alloc-in-loop", "graph-not-reused"), Basis.STALLS),
+}
+"""The other rules find wrong results, which cost no time."""
+_OF_LOOPS = frozenset({"graph-candidate", "event-per-launch", "fusible-launch-loop"})
+_GAP_IN_A_GRAPH_NS = 1000
+_FEWEST_LAUNCHES = 20
+_NOT_WAITING = frozenset({Kind.LAUNCH, Kind.REPLAY, Kind.RECORD, Kind.FILL})
+
+
+def measure(
+    plan: Plan, report: Report, recording: Recording, path: str, progress: Progress | None
+) -> tuple[Report, Profile]:
+    """The report with its findings in order of cost, and the figures."""
+    kernels = [*(each.kernel for each in recording.calls), *(each.name for each in recording.work if each.is_kernel)]
+    surveyed = survey(plan, report.findings, {names.parse(each).own for each in kernels} - {""}, progress)
+    profile = _Pricing(recording, surveyed).profile(report.findings, path)
+
+    def rank(finding: Finding) -> tuple[float, int, int]:
+        cost = profile.costs[key_of(finding)]
+        return -cost.cost_us, -cost.executions, list(Status).index(cost.status)
+
+    failures = tuple(sorted({*report.failures, *surveyed.failures}))
+    return replace(report, findings=tuple(sorted(report.findings, key=rank)), failures=failures), profile
+
+
+class _Pricing:
+    def __init__(self, recording: Recording, surveyed: Survey) -> None:
+        self._recording, self._survey = recording, surveyed
+        self._matcher = Matcher(recording, surveyed)
+        self._ledger = Ledger(recording, self._matcher)
+        self._covered: set[int] = set()
+
+    def profile(self, findings: Sequence[Finding], path: str) -> Profile:
+        recording, subjects = self._recording, self._survey.subjects
+        costs = {key_of(each): self._cost(each.rule, subjects.get(key_of(each), Subject())) for each in findings}
+        stretches = filter(None, map(self._uncovered, recording.stretches))
+        matches = list(zip(recording.work, self._ledger.work, strict=True))
+        changed = (f"{each} has changed since, so its lines were not used" for each in sorted(self._matcher.changed))
+        is_vague = any(it.status is Status.AMBIGUOUS and it.matched_by != Evidence.LINE for it in costs.values())
+        return Profile(
+            path,
+            recording.run,
+            sum(each.count for each in recording.work if each.is_kernel),
+            sum(each.count for each, match in matches if each.is_kernel and match.routes),
+            sum(each.busy_ns for each in recording.work) / 1000,
+            sum(each.host_ns for each in recording.calls if each.kind is Kind.WAIT) / 1000,
+            costs,
+            tuple(sorted(self._sites(), key=lambda each: (-each.kernel_us, each.path, each.line, each.column))),
+            tuple(sorted(stretches, key=lambda each: -each.idle_us)),
+            (*recording.run.notes, *changed, *["a build with `-g` would let records be matched by line"] * is_vague),
+            {key: self._shapes(each.counted | each.others) for key, each in subjects.items()},
+        )
+
+    def _share(self, nanoseconds: int) -> float:
+        run = self._recording.run
+        return round(nanoseconds / max(run.wall_ns * run.gpus_at_once, 1), 6)
+
+    def _cost(self, rule: str, subject: Subject) -> Cost:
+        ledger, basis = self._ledger, BASES.get(rule, Basis.NONE)
+        if not subject.counted:
+            return Cost(Status.UNKNOWN, basis, notes=("it is about nothing that a recording holds",))
+        own, every = ledger.entries(subject.counted), ledger.entries(subject.counted | subject.others)
+        counts = _counted(subject.counted)
+        if not (own.calls or own.work):
+            if why := self._why_unseen(subject):
+                return Cost(Status.UNKNOWN, basis, counts, notes=(why,))
+            return Cost(Status.NEVER_RAN, basis, counts)
+        calls = [self._recording.calls[each] for each in every.calls]
+        work = [self._recording.work[each] for each in every.work]
+        waits = [each for each in calls if each.kind not in _NOT_WAITING]
+        if basis is Basis.STALLS:
+            idle = saving = sum(each.stall_ns for each in waits)
+        else:
+            idle = sum(each.idle_ns if rule in _OF_LOOPS else each.latency_ns for each in work)
+            saving = max(0, idle - _GAP_IN_A_GRAPH_NS * sum(each.count for each in work))
+        busy = sum(each.busy_ns for each in work)
+        cost = {Basis.KERNELS: busy + idle, Basis.NONE: 0}.get(basis, idle)
+        if basis is not Basis.NONE:
+            self._covered.update(every.work)
+        notes = every.why_ambiguous() or own.why_ambiguous()
+        if subject.is_in_a_kernel:
+            notes.append("CUPTI does not see launches from device code, so these are the figures of the whole parent")
+        if failed := sum(self._recording.calls[each].failed for each in own.calls):
+            notes.append(f"CUDA gave an error for {counted(failed, 'call')}")
+        return Cost(
+            Status.RAN if own.is_certain and every.is_certain else Status.AMBIGUOUS,
+            basis,
+            counts,
+            ledger.executions(own),
+            ledger.executions(own, only_certain=True),
+            failed,
+            sum(each.gpu_ns for each in work) / 1000,
+            idle / 1000,
+            sum(each.host_ns for each in waits) / 1000,
+            cost / 1000,
+            self._share(cost),
+            saving / 1000 if basis is Basis.STALLS or rule == "graph-candidate" else None,
+            own.evidence,
+            ledger.shapes(every),
+            tuple(notes),
+            timelines.bars(self._recording, every.calls, every.work),
+        )
+
+    def _why_unseen(self, subject: Subject) -> str:
+        """Why having no records does not show that the code never ran."""
+        if subject.is_in_a_kernel and not all(each.links for each in subject.counted):
+            return "the host never launched its kernel, and CUPTI does not see launches from device code"
+        with_lines = self._matcher.files_with_lines
+        unnamed = [each for each in subject.counted if each.kind is Kind.LAUNCH and not each.name]
+        if any(link.path not in with_lines for each in unnamed for link in each.links[:1]):
+            return "the source does not name its kernel; build with `-g` to match by line"
+        return ""
+
+    def _by_place(self, routes: Iterable[Route]) -> Iterator[tuple[Link, str, Entries]]:
+        places: dict[tuple[Link, str], list[Route]] = {}
+        for route in routes:
+            if route.place:
+                places.setdefault((route.place, route.name), []).append(route)
+        return ((*key, self._ledger.entries(each)) for key, each in places.items())
+
+    def _shapes(self, routes: Iterable[Route]) -> Shapes:
+        return {
+            (place.path, place.line, place.column, kernel): shape
+            for place, kernel, entries in self._by_place(routes)
+            for shape in self._ledger.shapes(entries)[:1]
+        }
+
+    def _sites(self) -> Iterator[LaunchSite]:
+        for place, kernel, entries in self._by_place(self._survey.routes):
+            if executions := self._ledger.executions(entries):
+                yield LaunchSite(
+                    *place[:3],
+                    kernel,
+                    Status.RAN if entries.is_certain else Status.AMBIGUOUS,
+                    executions,
+                    sum(self._recording.work[each].gpu_ns for each in entries.work) / 1000,
+                    entries.evidence,
+                    self._ledger.shapes(entries),
+                )
+
+    def _uncovered(self, stretch: Stretch) -> Uncovered | None:
+        parts = [each for each in stretch.parts if each.work not in self._covered]
+        _, launches, busy, idle = map(sum, zip((0, 0, 0, 0), *parts, strict=True))
+        if launches < _FEWEST_LAUNCHES or not is_launch_bound(busy, idle):
+            return None
+        members: dict[tuple[str, str], Member] = {}
+        for part in parts:
+            work = self._recording.work[part.work]
+            key = str(names.parse(work.name)) if work.is_kernel else work.name, self._caller(part.work)
+            old = members.get(key, Member(*key, 0, 0))
+            members[key] = Member(*key, old.launches + part.runs, round(old.idle_us + part.idle_ns / 1000, 3))
+        numbers = {each.work for each in parts}
+        calls = {call for each in numbers if (call := self._recording.work[each].call) is not None}
+        return Uncovered(
+            stretch.times,
+            stretch.start_ns / 1000,
+            launches,
+            busy / 1000,
+            idle / 1000,
+            self._share(idle),
+            max(0, idle - _GAP_IN_A_GRAPH_NS * launches) / 1000,
+            tuple(sorted(members.values(), key=lambda each: -each.idle_us)),
+            timelines.bars(self._recording, calls, numbers),
+        )
+
+    def _caller(self, work: int) -> str:
+        match, call = self._ledger.work[work], self._recording.work[work].call
+        places = {each.place or each.links[0] for each in match.routes if each.links}
+        if len(places) == 1 and not match.doubt:
+            return "{}:{}".format(*places.pop())
+        frame = None if call is None else self._matcher.caller(call)
+        return "" if frame is None else f"{frame.path}:{frame.line}" if frame.path else frame.module
+
+
+def _counted(routes: set[Route]) -> str:
+    listed = sorted({f"`{each.name}`" for each in routes if each.name})
+    if any(each.kind is Kind.LAUNCH for each in routes):
+        return f"launches of {listed[0]}" if len(listed) == 1 else "launches"
+    return f"calls of {listed[0]}" if len(listed) == 1 else "instantiations" if not listed else "calls"

@@ -1,0 +1,88 @@
+"""Find the recorded calls and work that belong to a piece of code."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from launchlint.profile.matching import Evidence, Match, Matcher, weakest
+from launchlint.profile.recording import Kind, Recording, Shape
+from launchlint.profile.routes import Route
+
+_MOST_SHAPES = 5
+_MOST_RIVALS = 3
+
+
+@dataclass
+class Entries:
+    """By their numbers in the recording, each with whether it is certain."""
+
+    calls: dict[int, bool] = field(default_factory=dict)
+    work: dict[int, bool] = field(default_factory=dict)
+    kinds: set[Evidence] = field(default_factory=set)
+    rivals: set[str] = field(default_factory=set)
+    doubts: set[str] = field(default_factory=set)
+
+    @property
+    def is_certain(self) -> bool:
+        return all((*self.calls.values(), *self.work.values()))
+
+    @property
+    def evidence(self) -> Evidence | None:
+        return weakest(self.kinds) if self.kinds else None
+
+    def why_ambiguous(self) -> list[str]:
+        rivals = sorted(self.rivals)
+        more = f" and {len(rivals) - _MOST_RIVALS:,} more" if len(rivals) > _MOST_RIVALS else ""
+        cannot_tell = f"its records cannot be told from those of {', '.join(rivals[:_MOST_RIVALS])}{more}"
+        return [cannot_tell] * bool(rivals) + sorted(self.doubts)[:_MOST_RIVALS]
+
+
+class Ledger:
+    def __init__(self, recording: Recording, matcher: Matcher) -> None:
+        self.recording = recording
+        self._calls = [matcher.of_call(number) for number in range(len(recording.calls))]
+        self.work = [matcher.of_work(each) for each in recording.work]
+        self._by_name: dict[str, dict[tuple[bool, int], Match]] = {}
+        for is_work, matches in ((False, self._calls), (True, self.work)):
+            for number, match in enumerate(matches):
+                for route in match.routes:
+                    self._by_name.setdefault(route.name, {})[is_work, number] = match
+
+    def entries(self, routes: Collection[Route]) -> Entries:
+        found = Entries()
+        nearby = {key: it for name in {each.name for each in routes} for key, it in self._by_name.get(name, {}).items()}
+        for (is_work, number), match in sorted(nearby.items()):
+            others = [each for each in match.routes if not any(map(each.leads_through, routes))]
+            if len(others) < len(match.routes):
+                (found.work if is_work else found.calls)[number] = not (others or match.doubt)
+                found.kinds.add(match.evidence)
+                found.rivals.update(_where_it_parts(each, routes) for each in others)
+                found.doubts.update(filter(None, [match.doubt]))
+        for number, work in enumerate(self.recording.work):
+            if work.call in found.calls and self.recording.calls[work.call].kind is Kind.REPLAY:
+                found.work[number] = found.calls[work.call]
+        return found
+
+    def executions(self, entries: Entries, *, only_certain: bool = False) -> int:
+        """A captured launch runs more often than it is called, and one that fails or that a crash cuts off less."""
+        calls, work = self.recording.calls, self.recording.work
+        queued = {number: calls[number].count for number, sure in entries.calls.items() if sure or not only_certain}
+        ran = [work[number] for number, sure in entries.work.items() if sure or not only_certain]
+        are_launches = all(calls[number].kind is Kind.LAUNCH for number in queued)
+        return max(sum(queued.values()), sum(each.count for each in ran) if are_launches else 0)
+
+    def shapes(self, entries: Entries) -> tuple[Shape, ...]:
+        """The commonest first. Those that may be other code's are left out, unless there are no others."""
+        counts: Counter[Shape] = Counter()
+        for number in [number for number, sure in entries.work.items() if sure] or entries.work:
+            if shape := self.recording.work[number].shape:
+                counts[shape] += self.recording.work[number].count
+        return tuple(shape for shape, _ in counts.most_common(_MOST_SHAPES))
+
+
+def _where_it_parts(other: Route, routes: Collection[Route]) -> str:
+    mine = {link for route in routes for link in route.links}
+    link = next((each for each in other.links if each not in mine), None)
+    return f"{link.path}:{link.line}" if link else "another launch"

@@ -1,0 +1,83 @@
+"""What a recording adds to the page."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from xml.etree.ElementTree import Element
+
+from launchlint.findings import Finding
+from launchlint.profile.results import Profile, Status, Uncovered
+from launchlint.project.locator import key_of
+from launchlint.report import profile as words
+from launchlint.report.html import pictures
+from launchlint.report.html.markup import Child, prose, table, tag
+
+_MOST_MEMBERS = 12
+
+
+class Recorded:
+    headings: Sequence[str] = words.HEADINGS
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+
+    def overview(self) -> Iterable[str]:
+        return words.overview(self._profile)
+
+    def cells(self, finding: Finding) -> Iterable[Child]:
+        return words.cells(self._profile.costs[key_of(finding)])
+
+    def card(self, finding: Finding) -> Iterator[Child]:
+        cost = self._profile.costs[key_of(finding)]
+        yield tag(f"p.result.{cost.status}", tag("b", "Recorded: "), *prose(words.sentence(cost) + "."))
+        if not cost.executions:
+            return
+        facts = [
+            f"Its cost is {meaning}." if (meaning := words.MEANINGS[cost.basis]) else "",
+            f"It was matched by {cost.matched_by}.",
+            f"The kernels ran as {', '.join(f'`{words.shape(each)}`' for each in cost.shapes)}." if cost.shapes else "",
+        ]
+        yield tag("p.detail", *prose(" ".join(filter(None, facts))))
+        for note in cost.notes:
+            yield tag(
+                "p.detail", tag("b", "Ambiguous: " if cost.status is Status.AMBIGUOUS else "Note: "), *prose(note)
+            )
+        yield _projection(cost.projected_saving_us)
+        yield pictures.timeline(cost.timeline) if cost.timeline else None
+
+    def sections(self) -> Iterator[Child]:
+        if stretches := self._profile.stretches:
+            yield tag("section", tag("h2", "Launch-bound stretches that no finding covers"), *map(_stretch, stretches))
+        rows = [
+            (
+                f"{it.path}:{it.line}",
+                it.kernel,
+                tag("code", " ".join(map(words.shape, it.shapes[:2])) + " …" * (len(it.shapes) > 2)),
+                f"by {it.matched_by}" + ", ambiguous" * (it.status is Status.AMBIGUOUS),
+                f"{it.executions:,}",
+                words.duration(it.kernel_us),
+            )
+            for it in self._profile.sites
+        ]
+        if rows:
+            headings = ("Place", "Kernel", "Shapes", "Match", "Executions", "Kernels")
+            yield tag("section", tag("h2", "Launches that ran"), table(headings, rows, words=4))
+
+
+def _projection(saving_us: float | None) -> Element | None:
+    text = f"at most {words.duration(saving_us or 0)}. {words.PROJECTION}"
+    return tag("p.detail", tag("b", "Projected saving: "), text) if saving_us else None
+
+
+def _stretch(it: Uncovered) -> Element:
+    launches, idle, share, busy = words.stretch_cells(it)
+    rows = [(each.name, each.caller, f"{each.launches:,}", words.duration(each.idle_us)) for each in it.members]
+    if (more := len(rows) - _MOST_MEMBERS) > 0:
+        rows[_MOST_MEMBERS:] = [(f"and {more:,} more", "", "", "")]
+    return tag(
+        "article",
+        tag("p.result", f"{launches} launches ran for {busy} and left the GPU idle for {idle}, or {share} of the run."),
+        _projection(it.projected_saving_us),
+        pictures.timeline(it.timeline) if it.timeline else None,
+        table(("Work", "Queued from", "Launches", "Idle"), rows, words=2),
+    )
