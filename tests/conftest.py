@@ -6,6 +6,16 @@ import textwrap
 import pytest
 
 import launchlint
+from launchlint.verify import toolchain
+
+
+def pytest_runtest_setup(item):
+    for marker, find in (("gpu", toolchain.find_device), ("nvcc", toolchain.find_nvcc)):
+        if item.get_closest_marker(marker):
+            try:
+                find()
+            except launchlint.UsageError as error:
+                pytest.skip(str(error))
 
 
 @pytest.fixture(autouse=True)

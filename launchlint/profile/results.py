@@ -34,6 +34,7 @@ class Basis(StrEnum):
 @dataclass(frozen=True)
 class Bar:
     lane: str
+    """Empty for a gap."""
     label: str
     category: str
     start_us: float

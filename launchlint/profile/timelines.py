@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from launchlint.profile import names
 from launchlint.profile.recording import Mark, Recording
@@ -26,28 +26,23 @@ def bars(recording: Recording, calls: Collection[int], work: Collection[int]) ->
         return ()
     start, end = _window(own)
 
-    def bar(mark: Mark, lane: str, label: str, category: str, is_own: bool) -> Bar:
-        return Bar(f"{lane} {mark.lane}", label, category, mark.start_ns / 1000, mark.end_ns / 1000, is_own)
+    def bar(mark: Mark, lane: str, label: str, category: str, is_own: bool) -> Iterator[Bar]:
+        if mark.start_ns < end and mark.end_ns > start:
+            yield Bar(lane, label, category, max(mark.start_ns, start) / 1000, min(mark.end_ns, end) / 1000, is_own)
 
-    def seen(marks: Collection[Mark]) -> list[Mark]:
-        return [
-            each._replace(start_ns=max(each.start_ns, start), end_ns=min(each.end_ns, end))
-            for each in marks
-            if each.start_ns < end and each.end_ns > start
-        ]
-
-    return (
-        *(
-            bar(each, "thread", call.api, call.kind, each.entry in calls)
-            for each in seen(excerpt.calls)
-            for call in [recording.calls[each.entry]]
-        ),
-        *(
-            bar(each, "stream", names.parse(it.name).own if it.is_kernel else it.name, "work", each.entry in work)
-            for each in seen(excerpt.work)
-            for it in [recording.work[each.entry]]
-        ),
-    )
+    found: list[Bar] = []
+    for mark in excerpt.calls:
+        call = recording.calls[mark.entry]
+        found += bar(mark, f"thread {mark.lane}", call.api, call.kind, mark.entry in calls)
+    busy_until = None
+    for mark in excerpt.work:
+        done = recording.work[mark.entry]
+        name = names.parse(done.name).own if done.is_kernel else done.name
+        found += bar(mark, f"stream {mark.lane}", name, "work", mark.entry in work)
+        if busy_until is not None and mark.start_ns > busy_until:
+            found += bar(Mark(0, 0, busy_until, mark.start_ns), "", "the GPU is idle", "idle", False)
+        busy_until = max(busy_until or 0, mark.end_ns)
+    return tuple(found)
 
 
 def _window(own: Sequence[Mark]) -> tuple[int, int]:

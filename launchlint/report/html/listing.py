@@ -34,7 +34,7 @@ def _rows(finding: Finding, steps: list[tuple[int, Step]], lines: list[str]) -> 
         marks = [each for _, each in steps if each.line <= line <= _last_line(each)]
         yield tag("tr", tag("td.line", str(line)), _code(lines[line - 1][:_WIDEST], line, marks))
         for number, step in steps:
-            if step.line == line:
+            if _last_line(step) == line:
                 is_own = (step.path, step.line, step.column) == (finding.path, finding.line, finding.column)
                 badge = tag("span.badge", str(number)) if len(finding.trace) > 1 else None
                 label = tag("span.step" + f".{finding.severity}" * is_own, badge, *prose(step.message))

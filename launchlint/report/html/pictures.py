@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element
 
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 _WIDTH, _ROW, _BAR, _AXIS = 960, 28, 20, 22
 _LEFT, _RIGHT = 110, 30
-_CHARACTER = 6.4
+_CHARACTER = 6.8
 _MOST_LANES = 8
 _COLOURS = {"work": "work", "launch": "queue", "replay": "queue", "fill": "queue", "record": "queue"}
 _LEGEND = (
@@ -37,14 +37,17 @@ def _box(style: str, left: float, right: float, top: float, height: float, tip: 
 def timeline(bars: Sequence[Bar]) -> Element:
     start, end = min(each.start_us for each in bars), max(each.end_us for each in bars)
     scale = (_WIDTH - _LEFT - _RIGHT) / max(end - start, 0.001)
-    chosen = list(dict.fromkeys(each.lane for each in sorted(bars, key=lambda each: not each.is_own)))[:_MOST_LANES]
+    chosen = list(dict.fromkeys(each.lane for each in sorted(bars, key=lambda each: not each.is_own) if each.lane))[
+        :_MOST_LANES
+    ]
     lanes = [each for each in dict.fromkeys(it.lane for it in bars) if each in chosen]
     height = len(lanes) * _ROW
 
     def x(time: float) -> float:
         return _LEFT + (time - start) * scale
 
-    parts = [_box("idle", x(a), x(b), 0, height, f"the GPU is idle for {duration(b - a)}") for a, b in _gaps(bars)]
+    gaps = (each for each in bars if each.category == "idle")
+    parts = [_box("idle", x(each.start_us), x(each.end_us), 0, height, each.label) for each in gaps]
     for tick in _ticks(end - start):
         at = f"{x(start + tick):.1f}"
         parts.append(tag("line", x1=at, x2=at, y1=height, y2=height + 4))
@@ -62,14 +65,6 @@ def timeline(bars: Sequence[Bar]) -> Element:
     keys = (tag("span", tag(f"i.{style}"), meaning) for style, meaning in (*_LEGEND, ("idle", "the GPU is idle")))
     caption = tag("figcaption", f"From {duration(start)} into the run. Other code's bars are pale. ", *keys)
     return tag("figure.picture", _svg(height + _AXIS, "A timeline of the host and the GPU", *parts), caption)
-
-
-def _gaps(bars: Sequence[Bar]) -> Iterator[tuple[float, float]]:
-    busy_until = math.inf
-    for start, end in sorted((each.start_us, each.end_us) for each in bars if each.category == "work"):
-        if start > busy_until:
-            yield busy_until, start
-        busy_until = end if busy_until == math.inf else max(busy_until, end)
 
 
 def _ticks(length: float) -> list[float]:
