@@ -150,11 +150,14 @@ def _profile(given: Namespace) -> int:
     if given.output_file and os.path.realpath(path) == os.path.realpath(given.output_file):
         raise UsageError(f"the report would replace the recording {path}")
     plan = Plan(options.request(given))
-    if given.program and plan.failures:  # Before a long run, and not after it.
-        _complain_of(plan.failures)
-        return TROUBLE
-    recorded = session.record(given.program, path, given.cupti, plan.request.cache_dir) if given.program else None
-    status = session.exit_status(recorded.run) if recorded else CLEAN
+    recorded, status = None, CLEAN
+    if given.program:
+        if plan.failures:  # Before a long run, and not after it.
+            _complain_of(plan.failures)
+            return TROUBLE
+        session.check_destinations(path, given.output_file)
+        recorded = session.record(given.program, given.cupti, plan.request.cache_dir)
+        status = session.exit_status(recorded.run)
     try:
         if recorded:
             session.keep(recorded, path)

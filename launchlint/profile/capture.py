@@ -67,7 +67,9 @@ def record(command: Sequence[str], collector: Path, device: str) -> Recording:
                 spools.fold(to_the_end=False)
         spools.fold(to_the_end=True)
     (status, stopped), totals = ended.result(), spools.totals
-    run = Run((*command,), status, device, stopped - started, len(spools.seen), totals.gpus_at_once, (*totals.notes,))
+    run = Run(
+        (*command,), status, device, max(stopped - started, 0), len(spools.seen), totals.gpus_at_once, (*totals.notes,)
+    )
     frames = symbols.frames(address for origin in totals.calls for address in origin.stack)
     return totals.recording(run, started, frames, _digest_of)
 

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sized
 from dataclasses import asdict, dataclass, fields, is_dataclass
 from enum import StrEnum
 from functools import cache
+from itertools import repeat
 from pathlib import Path
 from types import UnionType
 from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
@@ -179,7 +180,7 @@ def read(path: str) -> Recording:
             )
         if data[FORMAT] != VERSION:
             raise ValueError(f"its version is {data[FORMAT]!r}, and this launchlint reads version {VERSION}")
-        recording: Recording = _as(Recording, data, "the file")
+        recording: Recording = _as(Recording, data, FORMAT)
         _check_references(recording)
     except (OSError, ValueError, RecursionError) as error:
         raise UsageError(f"cannot read the recording {path}: {cause(error)}") from None
@@ -187,6 +188,9 @@ def read(path: str) -> Recording:
 
 
 _hints = cache(get_type_hints)
+_LARGEST = 1 << 64
+_SIGNED = ("status", "start_ns", "end_ns")
+"""The system's clock may be set back during a run."""
 
 
 def _as(type: Any, value: Any, name: str) -> Any:
@@ -196,16 +200,17 @@ def _as(type: Any, value: Any, name: str) -> Any:
         return None if value is None else _as(parts[0], value, name)
     if is_dataclass(type) and isinstance(value, dict):
         make: Any = type
-        return make(*(_as(_hints(make)[it.name], value.get(it.name), f"`{it.name}`") for it in fields(type)))
+        return make(*(_as(_hints(make)[it.name], value.get(it.name), it.name) for it in fields(type)))
     if isinstance(value, list):
         is_named = hasattr(type, "_fields")
         parts = (*_hints(type).values(),) if is_named else parts[:1] * len(value) if ... in parts else parts
         if (is_named or get_origin(type) is tuple) and len(parts) == len(value):
-            items = [_as(part, item, name) for part, item in zip(parts, value, strict=True)]
+            items = list(map(_as, parts, value, type._fields if is_named else repeat(name)))
             return type(*items) if is_named else tuple(items)
-    if type is Kind or value.__class__ is type:
+    least = -_LARGEST if name in _SIGNED else 0
+    if type is Kind or (value.__class__ is type and (type is not int or least <= value < _LARGEST)):
         return type(value)
-    raise ValueError(f"{name} is missing or malformed")
+    raise ValueError(f"`{name}` is missing or malformed")
 
 
 def _check_references(it: Recording) -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,22 +13,24 @@ from launchlint.profile.recording import Recording, Run
 _BY_A_SIGNAL = 128
 
 
-def record(command: Sequence[str], path: str, cupti_folder: str | None, cache: str | None) -> Recording:
-    _check_destination(path)
+def record(command: Sequence[str], cupti_folder: str | None, cache: str | None) -> Recording:
     driver = cupti.find_driver()
     found = cupti.find_cupti(driver, cupti_folder)
     with tempfile.TemporaryDirectory(prefix="launchlint-") as scratch:
         return capture.record(command, cupti.collector(found, Path(cache or scratch)), driver.device)
 
 
-def _check_destination(path: str) -> None:
-    try:
-        if os.path.exists(path) and not (os.path.isfile(path) and recording.may_be_replaced(path)):
-            raise UsageError(f"{path} is no recording, and would be replaced by one: choose another name with --save")
-        folder = next(each for each in Path(path).absolute().parents if each.exists())
-        tempfile.TemporaryFile(dir=folder).close()
-    except OSError as error:
-        raise UsageError(f"cannot write {path}: {cause(error)}") from None
+def check_destinations(saved: str, report: Path | None) -> None:
+    for path in filter(None, (Path(saved), report)):
+        try:
+            if path.is_dir():
+                raise UsageError(f"cannot write {path}: it is a folder")
+            if path is not report and path.exists() and not (path.is_file() and recording.may_be_replaced(saved)):
+                raise UsageError(f"{path} is no recording, and would be replaced: choose another name with --save")
+            if path is not report or not path.exists():
+                tempfile.TemporaryFile(dir=next(each for each in path.absolute().parents if each.exists())).close()
+        except OSError as error:
+            raise UsageError(f"cannot write {path}: {cause(error)}") from None
 
 
 def keep(recorded: Recording, path: str) -> None:

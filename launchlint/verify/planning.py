@@ -66,7 +66,11 @@ class Planner:
         same = (each for each in run_checks(inner.facts, task.thresholds) if each.rule == draft.rule)
         found = min((each for each in same if each.span == draft.span), key=_rank, default=None)
         called = self._as_recorded(inner, found, key, locator, task).experiments if found else ()
-        first = [each for each in called if each.is_as_recorded and each.runs_host_code and each.inputs.items]
+        first = [
+            each
+            for each in called
+            if each.runs_host_code and (each.is_as_recorded or not each.inputs.given.isdisjoint(self._settings))
+        ]
         return replace(plan, experiments=(*first, *plan.experiments))
 
     def _plan(self, code: Code, draft: Draft, finding: Finding, flags: Flags, recorded: Recorded) -> Plan:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 import operator
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from launchlint import ir
@@ -23,7 +24,7 @@ from launchlint.verify.inputs import ELEMENTS, Inputs, Role
 Sized = tuple[Inputs, Sequence[Launch]]
 """Inputs, and the launches that get their recorded shapes with them."""
 
-_LARGEST = 1 << 31
+_VALUES = range(1, 1 << 31)
 _OPERATIONS: Mapping[str, Callable[..., float]] = {
     "/": lambda a, b: a / b if isinstance(a + b, float) else a // b,
     "/.": operator.truediv,
@@ -96,21 +97,25 @@ def _sizes(launch: Launch) -> tuple[Term, ...]:
 
 
 def _meet(term: Term, size: int, chosen: dict[str, float], defaults: Mapping[str, float]) -> bool:
-    """Choose more inputs, so that the term has the size. Of several, all but the last are set to 1."""
-    try:
-        if free := sorted((defaults.keys() - chosen.keys()).intersection(_inputs_of(term))):
-            *others, name = free
-            chosen |= dict.fromkeys(others, 1)
+    """Choose more inputs, so that the term has the size. Several are made as equal as that allows."""
+    free = sorted((defaults.keys() - chosen.keys()).intersection(_inputs_of(term)))
 
-            def at(value: int) -> int:
-                return int(_value(term, {**chosen, name: value}))
+    def solved(names: Sequence[str], fixed: Mapping[str, float]) -> int:
+        def at(value: int) -> int:
+            return int(_value(term, {**chosen, **fixed, **dict.fromkeys(names, value)}))
 
-            largest = bisect_right(range(1, _LARGEST), size, key=at)
-            # Where a limit clamps the grid, every larger input gives it too, and the smallest is the safe one.
-            chosen[name] = largest if largest < _LARGEST - 1 else bisect_right(range(1, _LARGEST), size - 1, key=at) + 1
-        return int(_value(term, chosen)) == size
-    except (LookupError, ArithmeticError):
-        return False
+        largest = bisect_right(_VALUES, size, key=at)
+        # Where a limit clamps the grid, every larger input gives it too, and the smallest is the safe one.
+        return max(largest, 1) if largest < len(_VALUES) else bisect_left(_VALUES, size, key=at) + 1
+
+    with suppress(LookupError, ArithmeticError):
+        for power in reversed(range(solved(free, {}).bit_length() if len(free) > 1 else 1)):
+            others = dict.fromkeys(free[:-1], 1 << power)
+            trial = {**others, **dict.fromkeys(free[-1:], solved(free[-1:], others))}
+            if int(_value(term, {**chosen, **trial})) == size:
+                chosen.update(trial)
+                return True
+    return False
 
 
 def _name(atom: Atom) -> str | None:
