@@ -35,12 +35,13 @@ def test_layers(part, forbidden):
     assert names and not [name for name in names if f"{name}.".startswith(forbidden)]
 
 
-def test_check_loads_neither_the_verifier_nor_cuda(project):
+@pytest.mark.parametrize("format", ["text", "html"])
+def test_check_loads_neither_the_verifier_nor_the_profiler_nor_cuda(project, format):
     project("a.cu", "__global__ void k() {}\nvoid f() { k<<<1, 1>>>(); }\n")
-    script = "import sys, launchlint.cli; launchlint.cli.main(['check']); print(*sys.modules, file=sys.stderr)"
+    script = f"import sys, launchlint.cli as it; it.main(['check', '--format={format}']); print(*sys.modules, file=sys.stderr)"
     loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr.split()
     assert "launchlint.analysis.machine" in loaded
-    assert not [name for name in loaded if name.startswith(("launchlint.verify", "cuda"))]
+    assert not [name for name in loaded if name.startswith(("launchlint.verify", "launchlint.profile", "cuda"))]
 
 
 def test_the_public_names():

@@ -57,6 +57,12 @@ def test_an_install_lints_from_elsewhere_with_no_toolkit(repository, tmp_path, s
     done = run("launchlint", "check", "a.cu", cwd=tmp_path, check=False, PATH=str(scripts))
     assert done.returncode == 1 and "error[stale-launch-config]" in done.stdout
     assert "## Why" in run("launchlint", "explain", "tiny-launch", cwd=tmp_path, PATH=str(scripts)).stdout
+    assert (
+        "<style>"
+        in run("launchlint", "check", "--format=html", "--exit-zero", "a.cu", cwd=tmp_path, PATH=str(scripts)).stdout
+    )
+    collector = {each.name for each in tmp_path.glob("venv/lib/*/site-packages/launchlint/profile/collector/*")}
+    assert collector == {each.name for each in (ROOT / "launchlint/profile/collector").iterdir()}
     assert not list(tmp_path.glob("venv/lib/*/site-packages/rules"))
 
 
