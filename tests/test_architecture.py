@@ -38,8 +38,10 @@ def test_layers(part, forbidden):
 @pytest.mark.parametrize("format", ["text", "html"])
 def test_check_loads_neither_the_verifier_nor_the_profiler_nor_cuda(project, format):
     project("a.cu", "__global__ void k() {}\nvoid f() { k<<<1, 1>>>(); }\n")
-    script = f"import sys, launchlint.cli as it; it.main(['check', '--format={format}']); print(*sys.modules, file=sys.stderr)"
-    loaded = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stderr.split()
+    script = "import sys, launchlint.cli; launchlint.cli.main(); print(*sys.modules, file=sys.stderr)"
+    loaded = subprocess.run(
+        [sys.executable, "-c", script, "check", "--format", format], capture_output=True, text=True
+    ).stderr.split()
     assert "launchlint.analysis.machine" in loaded
     assert not [name for name in loaded if name.startswith(("launchlint.verify", "launchlint.profile", "cuda"))]
 

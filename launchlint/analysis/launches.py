@@ -168,6 +168,7 @@ class Launches:
             fact.block = Dim3(*map(_merged, fact.block, seen.block))
             fact.most_blocks = fact.most_blocks and seen.most_blocks and max(fact.most_blocks, seen.most_blocks)
             fact.shared, fact.stream = _merged(fact.shared, seen.shared), _merged(fact.stream, seen.stream)
+            fact.instance = fact.instance._replace(arguments=fact.instance.arguments & seen.instance.arguments)
         return fact
 
     def _note_shape(self, fact: Launch, request: Request) -> None:

@@ -127,12 +127,13 @@ class Declarations:
                 names = [parameter.name for parameter in self._template(self.cursors[owner.record].children())]
                 bound += [pair for pair in zip(names, owner.arguments, strict=False) if pair[1] is not None]  # type: ignore[misc]
         if pattern.kind == K.FUNCTION_TEMPLATE and function.kind != K.FUNCTION_TEMPLATE:
-            parameters = self._template(pattern.children())
-            for parameter, argument in zip(parameters, function.template_arguments(), strict=False):
-                if argument is not None:
-                    bound.append(
-                        (parameter.name, argument if isinstance(argument, int) else self.types.lower(argument))
-                    )
+            declared = [each for each in pattern.children() if each.kind in K.TEMPLATE_PARAMETERS]
+            arguments = function.template_arguments()
+            for cursor, parameter, argument in zip(declared, self._template(declared), arguments, strict=False):
+                if isinstance(argument, int):
+                    bound.append((parameter.name, _in_range(argument, self.types.of(cursor))))
+                elif argument is not None:
+                    bound.append((parameter.name, self.types.lower(argument)))
         return tuple(bound)
 
     def _template(self, children: list[Cursor]) -> tuple[ir.TemplateParameter, ...]:
@@ -283,3 +284,10 @@ class Declarations:
             bases=tuple(self.types.of(child) for child in children if child.kind == K.BASE),
             template=self._template(children),
         )
+
+
+def _in_range(value: int, type: ir.Type) -> int:
+    """libclang gives every template argument as a signed number, and so `true` as -1."""
+    if type.name == "bool":
+        return int(bool(value))
+    return value % 256**type.size if type.unsigned and type.size else value

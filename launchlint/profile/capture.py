@@ -9,13 +9,13 @@ import tempfile
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 from launchlint.errors import UsageError, cause
 from launchlint.profile import symbols
 from launchlint.profile.folding import Fold
-from launchlint.profile.recording import Recording, Run, digest
+from launchlint.profile.recording import Recording, Run
 from launchlint.profile.spool import Spool
 from launchlint.profile.totals import Totals
 from launchlint.report.summary import counted
@@ -32,22 +32,22 @@ class Spools:
         self._open: dict[Path, Fold] = {}
         self.seen: set[Path] = set()
         self.totals = Totals()
+        self.cut_off = 0
+        """How many processes crashed, or outlived the command."""
 
     def fold(self, *, to_the_end: bool) -> None:
         for path in sorted(set(self._folder.iterdir()) - self.seen):
             self.seen.add(path)
             self._open[path] = Fold(Spool(path), self.totals)
-        cut_off = 0
         for path, fold in list(self._open.items()):
             is_closed = fold.spool.is_closed
             for segment in fold.spool.segments(to_the_end=to_the_end or is_closed):
                 fold.add(segment)
             if to_the_end or is_closed:
                 self._open.pop(path).finish()
-                cut_off += not is_closed
-        if cut_off:
-            what = counted(cut_off, "process", "processes")
-            self.totals.notes[f"{what} did not exit in good order, so the GPU's last work may have no times"] = None
+                self.cut_off += not (is_closed or fold.spool.has_failed)
+                if fold.spool.has_failed:
+                    self.totals.losses["the collector could not write all its records"] = None
 
 
 def record(command: Sequence[str], collector: Path, device: str) -> Recording:
@@ -67,17 +67,14 @@ def record(command: Sequence[str], collector: Path, device: str) -> Recording:
                 spools.fold(to_the_end=False)
         spools.fold(to_the_end=True)
     (status, stopped), totals = ended.result(), spools.totals
-    run = Run(
-        (*command,), status, device, max(stopped - started, 0), len(spools.seen), totals.gpus_at_once, (*totals.notes,)
-    )
+    notes = list(totals.losses)
+    if spools.cut_off:
+        what = counted(spools.cut_off, "process", "processes")
+        notes.append(f"{what} did not exit in good order, so the GPU's last work may have no times")
+    wall, processes = max(stopped - started, 0), len(spools.seen)
+    run = Run((*command,), status, device, wall, processes, totals.gpus_at_once, not totals.losses, (*notes,))
     frames = symbols.frames(address for origin in totals.calls for address in origin.stack)
-    return totals.recording(run, started, frames, _digest_of)
-
-
-def _digest_of(path: str) -> str | None:
-    with suppress(OSError):
-        return digest(Path(path).read_bytes()) if os.path.isfile(path) else None
-    return None
+    return totals.recording(run, started, frames, symbols.digests(frames))
 
 
 @contextmanager

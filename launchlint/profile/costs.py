@@ -51,8 +51,8 @@ def measure(
 class _Pricing:
     def __init__(self, recording: Recording, surveyed: Survey) -> None:
         self._recording, self._survey = recording, surveyed
-        self._matcher = Matcher(recording, surveyed)
-        self._ledger = Ledger(recording, self._matcher)
+        matcher = Matcher(recording, surveyed)
+        self._ledger, self._stacks = Ledger(recording, matcher), matcher.stacks
         self._covered: set[int] = set()
 
     def profile(self, findings: Sequence[Finding], path: str) -> Profile:
@@ -60,8 +60,10 @@ class _Pricing:
         costs = {key_of(each): self._cost(each.rule, subjects.get(key_of(each), Subject())) for each in findings}
         stretches = filter(None, map(self._uncovered, recording.stretches))
         matches = list(zip(recording.work, self._ledger.work, strict=True))
-        changed = (f"{each} has changed since, so its lines were not used" for each in sorted(self._matcher.changed))
+        notes = [f"{it} has changed since the build, so its lines were not used" for it in sorted(self._stacks.changed)]
         is_vague = any(it.status is Status.AMBIGUOUS and it.matched_by != Evidence.LINE for it in costs.values())
+        if is_vague and not notes:
+            notes.append("a build with `-g` would let records be matched by line")
         return Profile(
             path,
             recording.run,
@@ -72,7 +74,7 @@ class _Pricing:
             costs,
             tuple(sorted(self._sites(), key=lambda each: (-each.kernel_us, each.path, each.line, each.column))),
             tuple(sorted(stretches, key=lambda each: -each.idle_us)),
-            (*recording.run.notes, *changed, *["a build with `-g` would let records be matched by line"] * is_vague),
+            (*recording.run.notes, *notes),
             {key: self._shapes(each.counted | each.others) for key, each in subjects.items()},
         )
 
@@ -86,9 +88,10 @@ class _Pricing:
             return Cost(Status.UNKNOWN, basis, notes=("it is about nothing that a recording holds",))
         own, every = ledger.entries(subject.counted), ledger.entries(subject.counted | subject.others)
         counts = _counted(subject.counted)
-        if not (own.calls or own.work):
-            if why := self._why_unseen(subject):
-                return Cost(Status.UNKNOWN, basis, counts, notes=(why,))
+        is_seen = bool(own.calls or own.work)
+        if why := self._why_unknown(subject, is_seen):
+            return Cost(Status.UNKNOWN, basis, counts, notes=(why,))
+        if not is_seen:
             return Cost(Status.NEVER_RAN, basis, counts)
         calls = [self._recording.calls[each] for each in every.calls]
         work = [self._recording.work[each] for each in every.work]
@@ -126,14 +129,18 @@ class _Pricing:
             timelines.bars(self._recording, every.calls, every.work),
         )
 
-    def _why_unseen(self, subject: Subject) -> str:
-        """Why having no records does not show that the code never ran."""
-        if subject.is_in_a_kernel and not all(each.links for each in subject.counted):
+    def _why_unknown(self, subject: Subject, is_seen: bool) -> str:
+        """Why the code may have run more often than its records show."""
+        if not (is_seen or self._recording.run.is_whole):
+            return "the recording lacks part of the run"
+        if not is_seen and subject.is_in_a_kernel and not all(each.links for each in subject.counted):
             return "the host never launched its kernel, and CUPTI does not see launches from device code"
-        with_lines = self._matcher.files_with_lines
+        with_lines = self._stacks.files_with_lines
         unnamed = [each for each in subject.counted if each.kind is Kind.LAUNCH and not each.name]
         if any(link.path not in with_lines for each in unnamed for link in each.links[:1]):
             return "the source does not name its kernel; build with `-g` to match by line"
+        if not is_seen and any(link.ends_function for each in unnamed for link in each.links[:1]):
+            return "the source does not name its kernel, and a call that ends a function may leave no line"
         return ""
 
     def _by_place(self, routes: Iterable[Route]) -> Iterator[tuple[Link, str, Entries]]:
@@ -152,7 +159,8 @@ class _Pricing:
 
     def _sites(self) -> Iterator[LaunchSite]:
         for place, kernel, entries in self._by_place(self._survey.routes):
-            if executions := self._ledger.executions(entries):
+            # Without lines, a launch that names no kernel has only some of its records.
+            if (kernel or entries.evidence is Evidence.LINE) and (executions := self._ledger.executions(entries)):
                 yield LaunchSite(
                     *place[:3],
                     kernel,
@@ -193,8 +201,7 @@ class _Pricing:
         places = {each.place or each.links[0] for each in match.routes if each.links}
         if len(places) == 1 and not match.doubt:
             return "{}:{}".format(*places.pop())
-        frame = None if call is None else self._matcher.caller(call)
-        return "" if frame is None else f"{frame.path}:{frame.line}" if frame.path else frame.module
+        return "" if call is None else self._stacks.origin(call)
 
 
 def _counted(routes: set[Route]) -> str:

@@ -98,7 +98,7 @@ class Fold:
             elif type == NONE:
                 break
             elif type == NOTE:
-                self._totals.notes[self.spool.texts[text]] = None
+                self._totals.losses[self.spool.texts[text]] = None
             else:
                 self._held.append(record)
         return latest

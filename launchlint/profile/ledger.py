@@ -42,7 +42,9 @@ class Entries:
 class Ledger:
     def __init__(self, recording: Recording, matcher: Matcher) -> None:
         self.recording = recording
-        self._calls = [matcher.of_call(number) for number in range(len(recording.calls))]
+        numbers = range(len(recording.calls))
+        self._calls = [matcher.of_call(number) for number in numbers]
+        self._split = set(filter(matcher.is_told_by_its_work, numbers))
         self.work = [matcher.of_work(each) for each in recording.work]
         self._by_name: dict[str, dict[tuple[bool, int], Match]] = {}
         for is_work, matches in ((False, self._calls), (True, self.work)):
@@ -55,6 +57,8 @@ class Ledger:
         nearby = {key: it for name in {each.name for each in routes} for key, it in self._by_name.get(name, {}).items()}
         for (is_work, number), match in sorted(nearby.items()):
             others = [each for each in match.routes if not any(map(each.leads_through, routes))]
+            if not is_work and number in self._split and others:
+                continue
             if len(others) < len(match.routes):
                 (found.work if is_work else found.calls)[number] = not (others or match.doubt)
                 found.kinds.add(match.evidence)
@@ -70,8 +74,9 @@ class Ledger:
         calls, work = self.recording.calls, self.recording.work
         queued = {number: calls[number].count for number, sure in entries.calls.items() if sure or not only_certain}
         ran = [work[number] for number, sure in entries.work.items() if sure or not only_certain]
+        by_shape = sum(each.count for each in ran if each.call in self._split and each.call not in queued)
         are_launches = all(calls[number].kind is Kind.LAUNCH for number in queued)
-        return max(sum(queued.values()), sum(each.count for each in ran) if are_launches else 0)
+        return max(sum(queued.values()) + by_shape, sum(each.count for each in ran) if are_launches else 0)
 
     def shapes(self, entries: Entries) -> tuple[Shape, ...]:
         """The commonest first. Those that may be other code's are left out, unless there are no others."""

@@ -6,7 +6,7 @@ import re
 from functools import cache
 from typing import NamedTuple
 
-_NOISE = re.compile(r"\(anonymous namespace\)::|\[abi:\w+\]")
+_NOISE = re.compile(r"\(anonymous namespace\)::|\[abi:\w+\]|(?<=\w)(?:\.\w+)+$")
 _INTEGER = re.compile(r"(?:\([\w: ]+\))?(-?\d+)[ul]*")
 
 

@@ -135,6 +135,8 @@ class Run:
     processes: int
     gpus_at_once: int
     """The most pairs of a process and a GPU that were at work together."""
+    is_whole: bool
+    """False if calls may have gone unrecorded."""
     notes: tuple[str, ...]
 
 
@@ -142,7 +144,7 @@ class Run:
 class Recording:
     run: Run
     sources: tuple[tuple[str, str], ...]
-    """The paths in `frames` that could be read, each with its digest."""
+    """The readable paths in `frames`, each with its digest. That is empty if the file was newer than the program."""
     frames: tuple[Frame, ...]
     calls: tuple[Call, ...]
     work: tuple[Work, ...]

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import NamedTuple
+from zlib import crc32
 
 from launchlint import ir
 from launchlint.analysis.facts import Facts, Launch
@@ -28,7 +29,10 @@ _KINDS = {
 _LIBRARY_KINDS = {"GraphLaunch": Kind.REPLAY, "MallocAsync": Kind.ALLOCATE, "FreeAsync": Kind.FREE}
 _FARTHEST_LOOK_BACK = 50
 _PARENTHESIS = re.compile(rb"[()]")
-_ENDING = re.compile(rb"[\s;})]*(?:$|(?:else|break|return\s*;))")
+_NEW_ARM = re.compile(rb"\b(?:(?:else|case|default|continue)\b|return\s*;)")
+# What may follow the last call of a function, of a branch or of a lambda; and of a method inside its class.
+_ENDING = re.compile(rb"[\s;})]*(?:$|(?:else|break)\b|return\s*;|\}\s*[;,()])")
+_ENDING_IN_A_CLASS = re.compile(rb"[\s;)]*(?:\}|(?:else|break)\b|return\s*;)")
 
 
 class Link(NamedTuple):
@@ -43,7 +47,11 @@ class Link(NamedTuple):
     function: str
     function_lines: range
     ends_function: bool
-    """If so it may become a jump, which leaves no frame."""
+    """True if in doubt. Such a call may become a jump, which leaves no frame."""
+    arm: int
+    """Two calls in one function may exclude each other only if this differs."""
+    likeness: int
+    """The same for calls at the same place in functions with the same body."""
 
 
 class Route(NamedTuple):
@@ -60,6 +68,35 @@ class Route(NamedTuple):
     """The kernels that the thread can have launched last, if all are in sight. The empty name is for none."""
     place: Link | None = None
     """For a launch, where the user wrote it."""
+    loop: Span | None = None
+    """The innermost one around it."""
+    scopes: tuple[str, ...] = ()
+    """The kernel's namespaces."""
+
+    @property
+    def functions(self) -> set[str]:
+        return {link.function for link in self.links} - {""}
+
+    def is_in_scope_of(self, kernel: names.Name) -> bool:
+        """The source need not spell every namespace."""
+        recorded = iter(kernel.scopes[:-1])
+        return all(each in recorded for each in self.scopes) and bool(self.scopes) == (len(kernel.scopes) > 1)
+
+    def is_instance(self, kernel: names.Name) -> bool:
+        return all(mine in (None, its) for mine, its in zip(self.arguments, kernel.arguments, strict=False))
+
+    def may_merge_with(self, other: Route) -> Link | None:
+        """The link that a compiler may fold into the other's: in another arm of a branch, or in an equal function."""
+        if self.name != other.name:
+            return None
+        for mine, its in zip(self.links, other.links, strict=False):
+            if mine != its and mine.likeness == its.likeness:
+                return mine
+        for mine, its in zip(reversed(self.links), reversed(other.links), strict=False):
+            if mine != its:
+                is_one_function = (mine.path, mine.function_lines) == (its.path, its.function_lines)
+                return mine if is_one_function and mine.arm != its.arm and self.loop == other.loop else None
+        return None
 
     def leads_through(self, inner: Route) -> bool:
         """Whether it is the other route, or that with more callers."""
@@ -77,16 +114,13 @@ class Router:
         self._sources, self._locator = sources, locator
         self._link = cache(self._new_link)
         self._at: dict[Site, dict[Route, None]] = {}
-        follows: dict[tuple[Site, Launch | None, str, Kind], frozenset[str] | None] = {}
+        self._functions: dict[Span, str] = {}
         for timeline in facts.timelines:
-            for operation in timeline.operations:
-                if kind := _kind(operation):
-                    key = operation.site, operation.launch, operation.name, kind
-                    known, more = follows.get(key, frozenset()), _predecessors(operation, timeline)
-                    follows[key] = None if known is None or more is None else known | more
-        for (site, launch, name, kind), before in follows.items():
-            route = self.of_launch(launch) if launch else Route(kind, name, self._links(site))
-            self._add(site, route._replace(follows=before))
+            for site in {each.site for each in timeline.operations}:
+                callers = timeline.root.name, *(each.callee for each in site.calls)
+                self._functions.update(zip(_spans(site), callers, strict=True))
+        for timeline in facts.timelines:
+            self._add_timeline(timeline)
         for launch in facts.launches:
             if launch.parent is None and not launch.assumed and launch.written not in self._at:
                 self._add(launch.written, self.of_launch(launch))
@@ -94,6 +128,20 @@ class Router:
             for kind, made in ((Kind.INSTANTIATE, graph.site), (Kind.DESTROY, graph.destroyed)):
                 if made:
                     self._add(made, Route(kind, "", self._links(made)))
+
+    def _add_timeline(self, timeline: Timeline) -> None:
+        # Code that was skipped, as recursion is, may come to any of these calls again.
+        is_whole = timeline.is_whole and not any(each.action is Action.SKIPPED for each in timeline.operations)
+        repeats: dict[tuple[Site, Launch | None, str, Kind], list[Operation]] = {}
+        for operation in timeline.operations:
+            if kind := _kind(operation):
+                repeats.setdefault((operation.site, operation.launch, operation.name, kind), []).append(operation)
+        for (site, launch, name, kind), operations in repeats.items():
+            before = [_predecessors(each, timeline) if is_whole else None for each in operations]
+            follows = None if None in before else frozenset[str]().union(*filter(None, before))
+            loop = next((each.loop.site.span for each in reversed(operations[0].turns)), None)
+            route = self.of_launch(launch) if launch else Route(kind, name, self._links(site))
+            self._add(site, route._replace(follows=follows, loop=loop))
 
     def _add(self, site: Site, route: Route) -> None:
         if route.links:
@@ -108,9 +156,9 @@ class Router:
 
     def of_launch(self, launch: Launch, depth: int = 0) -> Route:
         """One that only stands for a launch in some other file has no links."""
-        name = names.parse(launch.function.name if launch.function else launch.kernel).own
+        *scopes, name = names.parse(launch.function.name if launch.function else launch.kernel).scopes
         if launch.assumed:
-            return Route(Kind.LAUNCH, name, ())
+            return Route(Kind.LAUNCH, name, (), scopes=tuple(scopes))
         bound = dict(launch.instance.arguments)
         parameters = launch.function.template if launch.function else ()
         return Route(
@@ -120,11 +168,11 @@ class Router:
             tuple(each.value for each in (*launch.grid, *launch.block, launch.shared)),
             tuple(_spelled(bound.get(each.name)) for each in parameters),
             place=self._link(launch.site.span) if launch.site.span.path in self._sources else None,
+            scopes=tuple(filter(None, scopes)),
         )
 
     def _links(self, site: Site, depth: int = 0) -> tuple[Link, ...]:
-        spans = (site.span, *(call.span for call in reversed(site.calls[depth:])))
-        return tuple(self._link(each) for each in spans if each.path in self._sources)
+        return tuple(self._link(each) for each in reversed(_spans(site)[depth:]) if each.path in self._sources)
 
     def _new_link(self, span: Span) -> Link:
         locator, path, code = self._locator, span.path, self._sources[span.path].code
@@ -132,20 +180,32 @@ class Router:
         opened: list[int] = []
         for bracket in _PARENTHESIS.finditer(code, extent.start, span.start):
             opened = [*opened, bracket.start()] if bracket[0] == b"(" else opened[:-1]
+        head, _, body = code[extent.start : span.start].partition(b"{")
+        # The text's name is also that of a lambda's function or a method's class, but a stray macro can mislead it.
+        name, scopes = function.rpartition("::")[2], self._functions.get(span, "").split("::")
+        name = scopes[-1] if scopes[-1].isidentifier() and name not in scopes else name
         return Link(
             *locator.position(path, span.start),
             locator.line(path, span.end),
             tuple(locator.line(path, each) for each in opened),
-            function.rpartition("::")[2],
+            name,
             range(locator.line(path, extent.start), locator.line(path, extent.end) + 1),
-            bool(_ENDING.match(code, span.end, extent.end)),
+            bool((_ENDING if b"(" in head else _ENDING_IN_A_CLASS).match(code, span.end, extent.end)),
+            len(_NEW_ARM.findall(code, extent.start, span.start)),
+            crc32(b"".join((body + b"@" + code[span.start : extent.end]).split())),
         )
+
+
+def _spans(site: Site) -> list[Span]:
+    return [*(call.span for call in site.calls), site.span]
 
 
 def _spelled(argument: object) -> str | None:
     if isinstance(argument, int):
         return str(int(argument))
-    return argument.name if isinstance(argument, ir.Type) and argument.name in ("float", "double", "int") else None
+    if not isinstance(argument, ir.Type) or argument.const or argument.volatile:
+        return None
+    return argument.name if argument.name in ("float", "double", "int") else None
 
 
 def _kind(operation: Operation) -> Kind | None:

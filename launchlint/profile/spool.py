@@ -43,6 +43,10 @@ class Spool:
         """Whether its process has ended in good order."""
         return (self._folder / "closed").exists()
 
+    @property
+    def has_failed(self) -> bool:
+        return not (self._folder / "sound").exists()
+
     def segments(self, *, to_the_end: bool) -> Iterator[Iterator[Record]]:
         """Those not yet read. The last is still being written while the process lives."""
         while (self._folder / str(self._segments + (not to_the_end))).exists():

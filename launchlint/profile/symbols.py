@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import re
 import subprocess
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
 
-from launchlint.profile.recording import Frame
+from launchlint.profile.recording import Frame, digest
 from launchlint.profile.spool import Address
 from launchlint.project.paths import shown
 
@@ -28,6 +30,19 @@ def frames(addresses: Iterable[Address]) -> dict[Address, list[Frame]]:
         for offset in listed:
             found[module, offset] = [] if is_cuda else named.get(offset, [Frame(name, "", "", 0)])
     return found
+
+
+def digests(found: Mapping[Address, Iterable[Frame]]) -> dict[str, str]:
+    """Of the sources that can be read. One that was saved after its module was built gets none that fits."""
+    known: dict[str, str] = {}
+    for path, module in sorted(
+        {(it.path, module) for (module, _), listed in found.items() for it in listed if it.path}
+    ):
+        with suppress(OSError):
+            if os.path.isfile(path) and known.get(path) != "":
+                is_newer = os.path.getmtime(path) > os.path.getmtime(module)
+                known[path] = "" if is_newer else digest(Path(path).read_bytes())
+    return known
 
 
 def _look_up(module: str, offsets: Collection[int]) -> Iterator[tuple[int, list[Frame]]]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import TypeVar
@@ -65,7 +65,8 @@ def is_launch_bound(busy_ns: int, idle_ns: int) -> bool:
 class Totals:
     def __init__(self) -> None:
         self.calls: dict[Origin, CallTotal] = {}
-        self.notes: dict[str, None] = {}
+        self.losses: dict[str, None] = {}
+        """Why records are missing."""
         self.spans: list[tuple[int, int]] = []
         """When each process had work on each GPU."""
         self._work: dict[tuple[CallTotal | None, str, bool], dict[bytes | None, WorkTotal]] = {}
@@ -98,7 +99,7 @@ class Totals:
         return max([1, *accumulate(step for _, step in changes)])
 
     def recording(
-        self, run: Run, started: int, frames: Mapping[Address, Sequence[Frame]], digest: Callable[[str], str | None]
+        self, run: Run, started: int, frames: Mapping[Address, Sequence[Frame]], digests: Mapping[str, str]
     ) -> Recording:
         """Times become relative to `started`."""
         calls = _numbered(self.calls.values())
@@ -110,10 +111,9 @@ class Totals:
         def marks(listed: Iterable[tuple[_T, int, int, int]], table: Mapping[_T, int]) -> tuple[Mark, ...]:
             return tuple(Mark(table[it], lane, start - started, end - started) for it, lane, start, end in listed)
 
-        paths = sorted({each.path for each in numbers if each.path})
         return Recording(
             run,
-            tuple((path, found) for path in paths if (found := digest(path))),
+            tuple(digests.items()),
             tuple(numbers),
             tuple(
                 Call(

@@ -1,6 +1,7 @@
 """Running a command, and finding and building what that needs. None of this shows anything about a GPU."""
 
 import ctypes
+import os
 import shutil
 import subprocess
 import sys
@@ -46,6 +47,21 @@ def test_output_and_status_pass_through_and_every_call_is_kept(profile, writer, 
         for call in kept.calls
     }
     assert lines == {24: 70_000, 25: 70}
+
+
+def test_a_source_that_is_newer_than_its_program_gets_no_digest(profile, writer, tmp_path):
+    def digests(program):
+        profile("--", program, 0)
+        return {Path(path).name: digest for path, digest in recording.read("launchlint-recording.json").sources}
+
+    os.utime(older := shutil.copy(writer, tmp_path), (0, 0))
+    assert digests(writer)["writer.cpp"] and digests(older)["writer.cpp"] == ""
+
+
+def test_a_spool_that_cannot_grow_does_not_stop_the_program(profile, writer):
+    status, out, err = profile("--", "sh", "-c", '"$0" 0; trap "" XFSZ; ulimit -f 100; "$0" 4', writer)
+    assert status == 4 and "launchlint: the recording stops here" in err
+    assert "could not write all its records" in out and "unknown" in out and "never ran" not in out
 
 
 def test_a_command_that_uses_no_cuda_leaves_an_earlier_recording(profile, project):

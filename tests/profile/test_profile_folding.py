@@ -44,7 +44,7 @@ class Program:
     def recording(self):
         self.end_segment()
         self.fold.finish()
-        made = self.totals.recording(Run((), 0, "", 1, 1, 1, ()), 0, defaultdict(list), lambda _: None)
+        made = self.totals.recording(Run((), 0, "", 1, 1, 1, True, ()), 0, defaultdict(list), {})
         self.calls, self.work = {it.api: it for it in made.calls}, {it.name: it for it in made.work}
         return made
 

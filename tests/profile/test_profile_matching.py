@@ -1,6 +1,7 @@
 """Recordings that were made on a GPU, matched to the sources that they were made from."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -73,6 +74,24 @@ def test_an_ambiguous_match_names_its_rival(replay):
     it = figures(replay("loops-plain"))["sync-in-loop", 40]
     assert (it["status"], it["certain_executions"], it["executions"]) == ("ambiguous", 0, 21)
     assert "loops.cu:42" in it["notes"][0]
+
+
+@pytest.mark.parametrize(("name", "least_exact"), [("optimised", 0), ("optimised-debug", 0), ("optimised-plain", 0)])
+def test_nothing_that_a_compiler_does_makes_a_count_false(replay, name, least_exact):
+    marks = (re.search(r"// runs (\d+)", line) for line in Path("optimised.cu").read_text().splitlines())
+    truth = {number: int(mark[1]) for number, mark in enumerate(marks, 1) if mark}
+    found = figures(replay(name, "optimised.cu", "--select", "tiny-launch,sync-in-loop"))
+    assert {line for _, line in found} == set(truth)
+    for (_, line), it in found.items():
+        assert it["status"] == "unknown" or it["certain_executions"] <= truth[line] <= it["executions"], line
+        assert it["status"] in ("ambiguous", "unknown") or it["executions"] == truth[line], line
+    assert sum(it["status"] in ("ran", "never-ran") for it in found.values()) >= least_exact
+
+
+def test_nothing_is_said_to_have_never_run_if_records_were_lost(replay):
+    recording = Path("recordings/hot_and_cold.json")
+    recording.write_text(recording.read_text().replace('"is_whole":true', '"is_whole":false'))
+    assert tiny(replay("hot_and_cold"))[-1] == (30, "unknown", 0)
 
 
 def test_a_pytorch_extension(replay):

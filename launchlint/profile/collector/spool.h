@@ -35,7 +35,7 @@ static_assert(sizeof(Record) == 64);
 class Spool {
  public:
   explicit Spool(const char* parent) : folder_(std::string(parent) + "/XXXXXX") {
-    if (!mkdtemp(folder_.data()) || (texts_file_ = create("texts")) < 0) fail(errno);
+    if (!mkdtemp(folder_.data()) || (texts_file_ = create("texts")) < 0 || ::close(create("sound"))) fail(errno);
   }
 
   // The number of a string in the file of texts.
@@ -84,6 +84,7 @@ class Spool {
 
   void fail(int error) {
     fprintf(stderr, "launchlint: the recording stops here: %s: %s\n", folder_.c_str(), strerror(error));
+    unlink((folder_ + "/sound").c_str());  // A full disk still allows this.
     is_open_ = false;
   }
 
