@@ -147,8 +147,6 @@ def _profile(given: Namespace) -> int:
     from launchlint.report import profile as reports
 
     path = given.from_profile or given.save
-    if given.output_file and os.path.realpath(path) == os.path.realpath(given.output_file):
-        raise UsageError(f"the report would replace the recording {path}")
     plan = Plan(options.request(given))
     recorded, status = None, CLEAN
     if given.program:

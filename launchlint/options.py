@@ -210,6 +210,9 @@ def parse(arguments: list[str]) -> argparse.Namespace:
         options.program, options.flags = options.flags, options.nvcc_flags
         if bool(options.program) == bool(options.from_profile):
             raise UsageError("give either a command to run, after `--`, or a recording, with --from-profile")
+    recording = vars(options).get("from_profile") or vars(options).get("save")
+    if recording and options.output_file and os.path.realpath(recording) == os.path.realpath(options.output_file):
+        raise UsageError(f"the report would replace the recording {recording}")
     if "paths" in options:
         options.paths = [*options.paths, *rest, *input_files(options.flags)]
         fixes = options.command == "check" and (options.fix or options.fix_diff)

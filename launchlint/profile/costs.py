@@ -100,7 +100,7 @@ class _Pricing:
             idle = saving = sum(each.stall_ns for each in waits)
         else:
             idle = sum(each.idle_ns if rule in _OF_LOOPS else each.latency_ns for each in work)
-            saving = max(0, idle - _GAP_IN_A_GRAPH_NS * sum(each.count for each in work))
+            saving = _saved_by_a_graph(idle, sum(it.count for it in work), sum(it.count for it in waits))
         busy = sum(each.busy_ns for each in work)
         cost = {Basis.KERNELS: busy + idle, Basis.NONE: 0}.get(basis, idle)
         if basis is not Basis.NONE:
@@ -191,7 +191,7 @@ class _Pricing:
             busy / 1000,
             idle / 1000,
             self._share(idle),
-            max(0, idle - _GAP_IN_A_GRAPH_NS * launches) / 1000,
+            _saved_by_a_graph(idle, launches, 0) / 1000,
             tuple(sorted(members.values(), key=lambda each: -each.idle_us)),
             timelines.bars(self._recording, calls, numbers),
         )
@@ -202,6 +202,11 @@ class _Pricing:
         if len(places) == 1 and not match.doubt:
             return "{}:{}".format(*places.pop())
         return "" if call is None else self._stacks.origin(call)
+
+
+def _saved_by_a_graph(idle_ns: int, launches: int, waits: int) -> int:
+    """The gap after each of the host's waits stays."""
+    return max(0, idle_ns - _GAP_IN_A_GRAPH_NS * launches) * max(0, launches - waits) // max(launches, 1)
 
 
 def _counted(routes: set[Route]) -> str:

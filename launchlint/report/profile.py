@@ -23,7 +23,7 @@ from launchlint.report.summary import axes, counted, printable, summary
 from launchlint.report.text import COLOURS, console_for_tables
 
 HEADINGS = ("Executions", "Cost", "Share", "Kernels", "Idle", "Waiting")
-PROJECTION = "A projection is not a measurement, and recording widens the gaps that it is made from."
+PROJECTION = "A projection is a rough guide and not a measurement, which `verify` makes."
 MEANINGS = {
     Basis.KERNELS: "its kernels' time, and the GPU's idle time in front of them",
     Basis.GAPS: "the GPU's idle time between its launches",
@@ -147,7 +147,7 @@ def _remarks(costs: Sequence[Cost]) -> Iterator[str]:
             yield f"#{number}: {'ambiguous: ' * (cost.status is Status.AMBIGUOUS)}{'; '.join(cost.notes)}"
     savings = [f"#{i} {duration(it.projected_saving_us)}" for i, it in enumerate(costs, 1) if it.projected_saving_us]
     if savings:
-        yield f"Projected savings, at most: {', '.join(savings[:_MOST_PROJECTIONS])}. {PROJECTION}"
+        yield f"Projected savings: {', '.join(savings[:_MOST_PROJECTIONS])}. {PROJECTION}"
 
 
 def _write_text(report: Report, profile: Profile, stream: TextIO) -> None:

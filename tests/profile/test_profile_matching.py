@@ -53,6 +53,9 @@ def test_lines_tell_apart_the_loops_that_share_a_launch(replay):
     spent = [it["cost_us"] for it in found.values()]
     assert spent == sorted(spent, reverse=True)
     assert found["sync-in-loop", 33]["cost_us"] > 20 * found["sync-in-loop", 40]["cost_us"] > 0
+    assert (
+        found["graph-candidate", 24]["projected_saving_us"] > found["graph-candidate", 31]["projected_saving_us"] == 0
+    )
     assert found["invalid-launch-config", 101]["failed"] == 1
 
 
@@ -76,7 +79,7 @@ def test_an_ambiguous_match_names_its_rival(replay):
     assert "loops.cu:42" in it["notes"][0]
 
 
-@pytest.mark.parametrize(("name", "least_exact"), [("optimised", 0), ("optimised-debug", 0), ("optimised-plain", 0)])
+@pytest.mark.parametrize(("name", "least_exact"), [("optimised", 15), ("optimised-debug", 14), ("optimised-plain", 5)])
 def test_nothing_that_a_compiler_does_makes_a_count_false(replay, name, least_exact):
     marks = (re.search(r"// runs (\d+)", line) for line in Path("optimised.cu").read_text().splitlines())
     truth = {number: int(mark[1]) for number, mark in enumerate(marks, 1) if mark}
@@ -110,12 +113,18 @@ def test_a_stretch_is_listed_only_while_no_finding_covers_it(replay):
     assert "relax" in {it["name"] for each in more for it in each["members"]}
 
 
-def test_a_program_whose_source_is_not_at_hand(replay):
-    """The recording is of NVIDIA's sortingNetworks sample."""
-    report = replay("sorting-networks", "hot_and_cold.cu")
+def test_kernels_are_matched_by_name_when_their_callers_are_not_in_sight(replay, project):
+    """The recording is of NVIDIA's sortingNetworks sample, and one of its kernels has this name."""
+    project("a.cu", "__global__ void bitonicMergeGlobal() {}\nvoid f(int n, int m) { bitonicMergeGlobal<<<n, m>>>(); }")
+    report = replay("sorting-networks", "a.cu", "hot_and_cold.cu")
     assert {it["status"] for it in figures(report).values()} == {"never-ran"}
-    assert (report["run"]["launches"], report["run"]["matched_launches"], report["sites"]) == (290, 0, [])
-    assert report["stretches"][0]["members"][0]["name"] == "bitonicMergeGlobal"
+    [site] = report["sites"]
+    assert (site["path"], site["matched_by"], site["executions"], report["run"]["launches"]) == (
+        "a.cu",
+        "name",
+        220,
+        290,
+    )
 
 
 def test_a_child_launch_has_its_parents_figures(replay):

@@ -45,7 +45,7 @@ def test_the_table(replay):
     rows = [line.split() for line in lines if "tiny-launch" in line]
     assert [(row[1], row[-1][-2:]) for row in rows] == [("2,000", "24"), ("3", "18"), ("never", "30")]
     assert "`hot_and_cold` ran for" in lines[1] and "exited with status 0" in lines[1]
-    assert any(line.startswith("Projected savings, at most: #2 ") and "not a measurement" in line for line in lines)
+    assert any(line.startswith("Projected savings: #2 ") and "not a measurement" in line for line in lines)
 
 
 def test_the_table_says_what_is_ambiguous_and_what_is_uncovered(replay):
@@ -116,6 +116,12 @@ def test_verify_writes_the_page_with_its_measurements(recorded):
     verification.write("html", launchlint.Report(findings, report.coverage), stream := io.StringIO(), {})
     card = Page(stream.getvalue()).parts["finding-1"]
     assert {"Confirmed: ", "<svg>", "80.0 us", "8.00 us, 10.0x (9.00 to 11.0)"} <= set(card)
+
+
+def test_no_report_replaces_its_recording(recorded, run):
+    for command in ("profile", "verify"):
+        status, _, err = run(command, "--from-profile", "recordings/loops.json", "-o", "./recordings/loops.json")
+        assert status == 2 and "would replace the recording" in err
 
 
 def test_every_recording_of_version_1_opens_whole(recorded):

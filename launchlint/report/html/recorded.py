@@ -65,8 +65,8 @@ class Recorded:
 
 
 def _projection(saving_us: float | None) -> Element | None:
-    text = f"at most {words.duration(saving_us or 0)}. {words.PROJECTION}"
-    return tag("p.detail", tag("b", "Projected saving: "), text) if saving_us else None
+    text = f"about {words.duration(saving_us or 0)}. {words.PROJECTION}"
+    return tag("p.detail", tag("b", "Projected saving: "), *prose(text)) if saving_us else None
 
 
 def _stretch(it: Uncovered) -> Element:
