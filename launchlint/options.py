@@ -108,7 +108,7 @@ def _add_file_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_check_options(parser: argparse.ArgumentParser, *, judges: bool = True) -> None:
-    """A command that does not judge leaves the exit status to another program, and keeps no baseline."""
+    """A command that does not judge leaves the exit status to another program, and writes no baseline."""
     add = parser.add_argument_group("rules").add_argument
     add("--select", type=_names, action="extend", metavar="RULES", help="run only these rules, or ALL")
     add("--extend-select", type=_names, action="extend", default=[], metavar="RULES", help="run these rules too")
@@ -251,13 +251,13 @@ def request(options: argparse.Namespace) -> Request:
         diff=options.diff,
         shard=options.shard,
         unsaved=unsaved,
-        cache_dir=cache_dir(options),
+        cache_dir=_cache_dir(options),
         jobs=options.jobs,
         file_timeout=options.file_timeout,
     )
 
 
-def cache_dir(options: argparse.Namespace) -> str | None:
+def _cache_dir(options: argparse.Namespace) -> str | None:
     """By default it is outside the project, so that a commit cannot bring entries of its own."""
     caches = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     default = os.environ.get("LAUNCHLINT_CACHE_DIR") or (f"{caches}/launchlint" if os.path.isabs(caches) else None)
