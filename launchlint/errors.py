@@ -8,6 +8,12 @@ class UsageError(Exception):
     """The request or its input is at fault. The message is one line and names the cause."""
 
 
+def no_gpu(why: str) -> UsageError:
+    return UsageError(
+        f"no NVIDIA GPU was found ({why}): install the NVIDIA driver, or run this on a machine with a GPU"
+    )
+
+
 def suggestion(word: str, choices: Iterable[str], otherwise: str) -> str:
     from difflib import get_close_matches
 

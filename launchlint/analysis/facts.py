@@ -163,6 +163,11 @@ class Launch:
     early_read: EarlyRead | None = None
 
     @property
+    def from_host(self) -> Launch:
+        """Itself, or for a launch from device code the host's launch that leads to it."""
+        return self.parent.from_host if self.parent else self
+
+    @property
     def blocks(self) -> int | None:
         return self.grid.total().value
 

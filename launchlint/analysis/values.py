@@ -32,6 +32,11 @@ class Site(NamedTuple):
     span: ir.Span
     calls: tuple[Step, ...] = ()
 
+    @property
+    def spans(self) -> tuple[ir.Span, ...]:
+        """Each call's, and last its own."""
+        return (*(call.span for call in self.calls), self.span)
+
     def at_depth(self, depth: int) -> ir.Span:
         """The site as seen from the function that is `depth` calls from the root."""
         return self.calls[depth].span if depth < len(self.calls) else self.span

@@ -59,9 +59,5 @@ def named(operation: Operation) -> str:
 def as_called(facts: Iterable[_T], site_of: Callable[[_T], Site]) -> list[_T]:
     """Keep each place as its outermost callers reach it, where the file has any: they know its arguments."""
     listed = list(facts)
-
-    def spans(site: Site) -> tuple[Span, ...]:
-        return (*(call.span for call in site.calls), site.span)
-
-    inner = {chain[i:] for fact in listed for chain in [spans(site_of(fact))] for i in range(1, len(chain))}
-    return [fact for fact in listed if spans(site_of(fact)) not in inner]
+    inner = {chain[i:] for fact in listed for chain in [site_of(fact).spans] for i in range(1, len(chain))}
+    return [fact for fact in listed if site_of(fact).spans not in inner]

@@ -14,7 +14,7 @@ from launchlint.fix.remedies import RULES, edits_for
 from launchlint.fix.text import Edit, Text, edited
 from launchlint.lint import Linter
 from launchlint.project import workers
-from launchlint.project.locator import Key, Locator, key_of
+from launchlint.project.locator import Key, Locator, any_is_in, key_of
 from launchlint.project.paths import replace_file, shown
 from launchlint.project.plan import Plan
 from launchlint.project.reading import Reader
@@ -56,15 +56,14 @@ class _Proposer:
 
     def __call__(self, task: Task) -> dict[Key, set[Edit]]:
         closure = self._linter.open(task)
-        if closure is None or {path for _, path, _, _ in self._wanted}.isdisjoint(map(shown, closure.sources)):
+        if closure is None or not any_is_in(self._wanted, closure.sources):
             return {}
         locator, text = Locator(closure.sources), Text(closure)
         edits: dict[Key, set[Edit]] = {}
         for unit, _, drafts in self._linter.analyse(closure, task, self._linter.tally(closure, task)):
-            for draft in (each for each in drafts if each.rule in RULES):
-                if (place := key_of(locator.candidate(draft).finding)) in self._wanted:
-                    found = edits_for(draft, text, is_per_thread=unit.per_thread_default_stream)
-                    edits.setdefault(place, set()).update(found)
+            for place, draft in locator.found_again(self._wanted, drafts):
+                found = edits_for(draft, text, is_per_thread=unit.per_thread_default_stream)
+                edits.setdefault(place, set()).update(found)
         return edits
 
 

@@ -16,12 +16,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from launchlint.errors import UsageError, cause
+from launchlint.errors import UsageError, cause, no_gpu
 
 SOURCES = Path(__file__).parent / "collector"
 
 _OLDEST = 12
-_NO_GPU = "no NVIDIA GPU was found ({}): install the NVIDIA driver, or run this on a machine with a GPU"
 _HOW_TO_GET = "install the CUDA toolkit and set CUDA_HOME, or `pip install nvidia-cuda-cupti{0} nvidia-cuda-runtime{0}`"
 
 
@@ -44,12 +43,12 @@ def find_driver() -> Driver:
     try:
         driver = ctypes.CDLL("libcuda.so.1")
     except OSError:
-        raise UsageError(_NO_GPU.format("the driver did not load")) from None
+        raise no_gpu("the driver did not load") from None
     name, version = ctypes.create_string_buffer(256), ctypes.c_int()
     if status := driver.cuInit(0) or driver.cuDeviceGetName(name, len(name), 0):
         error = ctypes.c_char_p(b"an unknown error")
         driver.cuGetErrorName(status, ctypes.byref(error))
-        raise UsageError(_NO_GPU.format((error.value or b"").decode()))
+        raise no_gpu((error.value or b"").decode())
     driver.cuDriverGetVersion(ctypes.byref(version))
     return Driver(name.value.decode(errors="replace"), version.value // 1000)
 

@@ -118,7 +118,7 @@ class Router:
         for timeline in facts.timelines:
             for site in {each.site for each in timeline.operations}:
                 callers = timeline.root.name, *(each.callee for each in site.calls)
-                self._functions.update(zip(_spans(site), callers, strict=True))
+                self._functions.update(zip(site.spans, callers, strict=True))
         for timeline in facts.timelines:
             self._add_timeline(timeline)
         for launch in facts.launches:
@@ -172,7 +172,7 @@ class Router:
         )
 
     def _links(self, site: Site, depth: int = 0) -> tuple[Link, ...]:
-        return tuple(self._link(each) for each in reversed(_spans(site)[depth:]) if each.path in self._sources)
+        return tuple(self._link(each) for each in reversed(site.spans[depth:]) if each.path in self._sources)
 
     def _new_link(self, span: Span) -> Link:
         locator, path, code = self._locator, span.path, self._sources[span.path].code
@@ -194,10 +194,6 @@ class Router:
             len(_NEW_ARM.findall(code, extent.start, span.start)),
             crc32(b"".join((body + b"@" + code[span.start : extent.end]).split())),
         )
-
-
-def _spans(site: Site) -> list[Span]:
-    return [*(call.span for call in site.calls), site.span]
 
 
 def _spelled(argument: object) -> str | None:

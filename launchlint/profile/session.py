@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from launchlint.errors import UsageError, cause
@@ -21,16 +22,28 @@ def record(command: Sequence[str], cupti_folder: str | None, cache: str | None) 
 
 
 def check_destinations(saved: str, report: Path | None) -> None:
-    for path in filter(None, (Path(saved), report)):
-        try:
-            if path.is_dir():
-                raise UsageError(f"cannot write {path}: it is a folder")
-            if path is not report and path.exists() and not (path.is_file() and recording.may_be_replaced(saved)):
-                raise UsageError(f"{path} is no recording, and would be replaced: choose another name with --save")
-            if path is not report or not path.exists():
-                tempfile.TemporaryFile(dir=next(each for each in path.absolute().parents if each.exists())).close()
-        except OSError as error:
-            raise UsageError(f"cannot write {path}: {cause(error)}") from None
+    with _writing(Path(saved)) as path:
+        if path.exists() and not (path.is_file() and recording.may_be_replaced(saved)):
+            raise UsageError(f"{path} is no recording, and would be replaced: choose another name with --save")
+        _try_folder_of(path)
+    if report:
+        with _writing(report):
+            if not report.exists():  # One that exists, such as /dev/stdout, is written in place.
+                _try_folder_of(report)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[Path]:
+    try:
+        if path.is_dir():
+            raise UsageError(f"cannot write {path}: it is a folder")
+        yield path
+    except OSError as error:
+        raise UsageError(f"cannot write {path}: {cause(error)}") from None
+
+
+def _try_folder_of(path: Path) -> None:
+    tempfile.TemporaryFile(dir=next(each for each in path.absolute().parents if each.exists())).close()
 
 
 def keep(recorded: Recording, path: str) -> None:

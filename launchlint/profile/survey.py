@@ -19,7 +19,7 @@ from launchlint.lint import Linter
 from launchlint.profile.recording import digest
 from launchlint.profile.routes import Route, Router
 from launchlint.project import workers
-from launchlint.project.locator import Key, Locator, key_of
+from launchlint.project.locator import Key, Locator, any_is_in, key_of
 from launchlint.project.paths import shown
 from launchlint.project.plan import Plan
 from launchlint.project.reading import Reader
@@ -80,19 +80,18 @@ class _Surveyor:
         closure, found = self._linter.open(task), Survey()
         if closure is None:
             return found
-        is_flagged = not {key[1] for key in self._wanted}.isdisjoint(map(shown, closure.sources))
+        is_flagged = any_is_in(self._wanted, closure.sources)
         if not (is_flagged or any(name in it.code for it in closure.sources.values() for name in self._kernels)):
             return found
         linker = self._linter.linker(closure, task)
         sources = ChainMap(closure.sources, linker.sources)
-        locator, rules = Locator(sources), {key[0] for key in self._wanted}
+        locator = Locator(sources)
         for _, facts, drafts in self._linter.analyse(closure, task, self._linter.tally(closure, task), linker):
             router = Router(facts, sources, locator)
             found.routes.update(router)
-            for draft in (each for each in drafts if each.rule in rules):
-                if (key := key_of(locator.candidate(draft).finding)) in self._wanted:
-                    found.add(key, subject := _subject(draft, facts, router))
-                    found.routes.update(each for each in subject.counted if not each.links)
+            for key, draft in locator.found_again(self._wanted, drafts):
+                found.add(key, subject := _subject(draft, facts, router))
+                found.routes.update(each for each in subject.counted if not each.links)
         found.digests = {shown(path): digest(source.text) for path, source in sources.items()}
         return found
 
@@ -108,9 +107,8 @@ def _subject(draft: Draft, facts: Facts, router: Router) -> Subject:
         return {it for site in sites if site for it in router.at(site, depth_of(site) if depth is None else depth)}
 
     def launched(launch: Launch) -> Subject:
-        if launch.parent:
-            return Subject(launched(launch.parent).counted, is_in_a_kernel=True)
-        return Subject({router.of_launch(launch, depth_of(launch.written))})
+        host = launch.from_host
+        return Subject({router.of_launch(host, depth_of(host.written))}, is_in_a_kernel=host is not launch)
 
     def in_loop(loop: Loop) -> set[Route]:
         return {router.of_launch(each, len(loop.site.calls)) for each in loop.launches}
@@ -121,8 +119,8 @@ def _subject(draft: Draft, facts: Facts, router: Router) -> Subject:
         case Chain(launches=launches):
             return launched(launches[0])
         case Loop() as loop:
-            turns = (each for timeline in facts.timelines for each in timeline.by_turn().get(loop, ()))
-            waits = (each.site for turn in turns for each in turn if each.action is Action.WAIT)
+            every = (each for timeline in facts.timelines for each in timeline.operations if each.action is Action.WAIT)
+            waits = (each.site for each in every if any(turn.loop is loop for turn in each.turns))
             return Subject(in_loop(loop), at(waits, len(loop.site.calls)))
         case Overhead(loop=loop, operations=operations):
             sites, depth = [each.site for each in operations], len(loop.site.calls)

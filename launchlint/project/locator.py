@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
 
 from launchlint.checks.draft import Draft, Label
@@ -23,6 +23,10 @@ Key = tuple[str, str, int, int]
 def key_of(finding: Finding) -> Key:
     """What finds a reported finding again among the drafts of a second analysis."""
     return finding.rule, finding.path, finding.line, finding.column
+
+
+def any_is_in(keys: Iterable[Key], paths: Iterable[str]) -> bool:
+    return not {path for _, path, _, _ in keys}.isdisjoint(map(shown, paths))
 
 
 class Locator:
@@ -59,6 +63,12 @@ class Locator:
         )  # fmt: skip
         cause = (draft.cause or draft.span)[:2]
         return Candidate(finding, draft.span.path, cause, draft.informed, bool(self.silencers(draft)))
+
+    def found_again(self, keys: Collection[Key], drafts: Iterable[Draft]) -> Iterator[tuple[Key, Draft]]:
+        """The drafts of a second analysis that lie behind these findings."""
+        rules = {rule for rule, _, _, _ in keys}
+        located = (((it.rule, *self.position(*it.span[:2])), it) for it in drafts if it.rule in rules)
+        return ((key, draft) for key, draft in located if key in keys)
 
     def _code(self, span: Span) -> str:
         """What no formatter changes: no comments, and spaces only between words."""

@@ -60,7 +60,7 @@ def comparisons(code: Code, draft: Draft) -> list[Comparison]:
         case "cdp-per-thread", Launch() as launch:
             return [replace(_of_launch(launch, lambda: children.inlined_child(code, launch)), total=_ITEMS)]
         case "cdp-control-chain", Chain() as chain:
-            entry = _from_host(chain.launches[0])
+            entry = chain.launches[0].from_host
             return [replace(_of_launch(entry, lambda: children.while_node(code, chain, entry)), total=_ITEMS)]
         case "tiny-launch", Launch(parent=None) as launch:
             return [_tiny(code, launch)]
@@ -90,10 +90,6 @@ def _innermost(loops: Sequence[Loop]) -> Loop | None:
     return next((each for each in reversed(loops) if each.repeats and each.turns != 1), None)
 
 
-def _from_host(launch: Launch) -> Launch:
-    return _from_host(launch.parent) if launch.parent else launch
-
-
 def _refusal(why: str) -> Callable[[], Remedy]:
     def refuse() -> Remedy:
         raise Obstacle(why)
@@ -102,7 +98,7 @@ def _refusal(why: str) -> Callable[[], Remedy]:
 
 
 def _of_launch(launch: Launch, derive: Callable[[], Remedy]) -> Comparison:
-    launch = _from_host(launch)
+    launch = launch.from_host
     comparison = Comparison(launch.root, launch.site.span, launches=(launch,))
     try:
         return replace(comparison, remedies=(derive(),))

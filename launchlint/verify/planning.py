@@ -20,8 +20,7 @@ from launchlint.frontend.flags import Flags
 from launchlint.frontend.slicing import Slicer
 from launchlint.lint import Linter
 from launchlint.profile.results import Profile
-from launchlint.project.locator import Key, Locator, key_of
-from launchlint.project.paths import shown
+from launchlint.project.locator import Key, Locator, any_is_in, key_of
 from launchlint.project.reading import Reader
 from launchlint.project.tasks import Task
 from launchlint.verify import configurations, costs, hazards, kernels, races, timers
@@ -38,20 +37,18 @@ class Planner:
     ) -> None:
         self._wanted = {key_of(each): each for each in findings}
         self._settings, self._profile = settings, profile
-        self._rules = {each.rule for each in findings}
         self._linter = Linter(reader)
 
     def __call__(self, task: Task) -> dict[Key, Plan]:
         closure = self._linter.open(task)
-        if closure is None or {key[1] for key in self._wanted}.isdisjoint(map(shown, closure.sources)):
+        if closure is None or not any_is_in(self._wanted, closure.sources):
             return {}
         locator, slicer = Locator(closure.sources), Slicer(closure)
         plans: dict[Key, Plan] = {}
         for unit, facts, drafts in self._linter.analyse(closure, task, self._linter.tally(closure, task)):
             code = Code(unit, facts, slicer)
-            for draft in sorted((each for each in drafts if each.rule in self._rules), key=_rank):
-                key = key_of(locator.candidate(draft).finding)
-                if key in self._wanted and key not in plans:
+            for key, draft in sorted(locator.found_again(self._wanted, drafts), key=lambda each: _rank(each[1])):
+                if key not in plans:
                     plans[key] = self._as_recorded(code, draft, key, locator, task)
         return plans
 
@@ -120,7 +117,7 @@ def _launches(subject: object) -> Iterable[Launch]:
     """The host's."""
     match subject:
         case Launch():
-            return _launches(subject.parent) if subject.parent else (subject,)
+            return (subject.from_host,)
         case Chain():
             return _launches(subject.launches[0])
         case (Loop() as loop) | Overhead(loop=loop):

@@ -12,13 +12,12 @@ from pathlib import Path
 from threading import Event
 from typing import Any
 
-from launchlint.errors import UsageError
+from launchlint.errors import UsageError, no_gpu
 from launchlint.verify import process
 
 BUILD_LIMITS = process.Limits(seconds=600)
 
 _NO_EXTRA = "cuda-python is missing: install the `gpu` extra, with `pip install '.[gpu]'` in a clone"
-_NO_GPU = "no NVIDIA GPU was found ({}): install the NVIDIA driver, or run this on a machine with a GPU"
 _NO_NVCC = "nvcc was not found: install the CUDA toolkit, and put nvcc on PATH or set CUDA_HOME"
 _ERROR_LINE = re.compile(r"^.*(?:\berror\b|\bfatal\b|undefined reference).*$", re.MULTILINE | re.IGNORECASE)
 
@@ -78,7 +77,7 @@ def find_device() -> Device:
         version = checked(driver.cuDriverGetVersion())
     except (RuntimeError, OSError) as error:
         cause = str(error) if str(error).startswith("CUDA_ERROR") else "the driver did not load"
-        raise UsageError(_NO_GPU.format(cause)) from None
+        raise no_gpu(cause) from None
     supports = f"CUDA {version // 1000}.{version % 1000 // 10}"
     release = _driver_release()
     return Device(name, (major, minor), multiprocessors, f"{release} ({supports})" if release else supports)
