@@ -21,7 +21,7 @@ def _is_divided_by(size: Term, divisor: Term) -> bool:
         if atom.operator in ("/", "/.")
         else atom.operator in ("min", "max", "ceil", "real")
         and any(_is_divided_by(it, divisor) for it in atom.operands)
-        for atom in size.atoms()
+        for atom in size.atoms
     )
 
 

@@ -86,7 +86,7 @@ def is_shown_inside(distance: Term, size: Term, knowledge: Knowledge) -> bool:
 
 
 def _is_clear(offset: Term) -> bool:
-    return all(atom.operator != ir.ANYWHERE for atom in offset.atoms())
+    return all(atom.operator != ir.ANYWHERE for atom in offset.atoms)
 
 
 def _grows(term: Term) -> bool:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import replace
 from itertools import islice
+from typing import Any
 
 from launchlint.effects import store
 from launchlint.effects.store import Snapshot
@@ -46,6 +46,8 @@ _MOST_ORIGINS = 6
 _MOST_SEARCHED = 48
 """In unrolled arithmetic each value is made from all before it. Further back, only its symbols are kept."""
 _WHOLE = (ZERO,)
+_OF_OBJECTS = frozenset({terms.SYMBOL, PART, terms.SELECT, TOUCHED, SHIFTED, ADDRESS, MIRROR, POINTEE, TEMPLATE})
+_CODE = FunctionValue, Closure
 _NOTHING = Snapshot({}, Knowledge())
 
 
@@ -84,20 +86,21 @@ def _origins(symbol: Atom) -> tuple[Term, ...]:
 class Rewriting(Substitution):
     """A substitution that also knows pointers and objects. By itself it changes only what it is given."""
 
+    __slots__ = ("_memory", "_values")
+
     def __init__(self, given: Mapping[Atom, Value], memory: Snapshot = _NOTHING) -> None:
         super().__init__()
-        self._values = dict(given)
         self._memory = memory
-        self._places: dict[Place, Place] = {}
-        self._aggregates: dict[Aggregate, Value] = {}
+        self._values: dict[Atom | Aggregate | Place, Any] = {**given}
+        """With what has been worked out, unless that is a term."""
 
     def site(self, site: Site) -> Site:
         return site
 
     def place(self, place: Place) -> Place:
-        if (found := self._places.get(place)) is None:
-            found = self._places[place] = self._moved(place)
-        return found
+        if (found := self._values.get(place)) is None:
+            found = self._values[place] = self._moved(place)
+        return found  # type: ignore[no-any-return]
 
     def _moved(self, place: Place) -> Place:
         start = as_place(self._held(place.base))
@@ -110,25 +113,23 @@ class Rewriting(Substitution):
 
     def value(self, value: Value) -> Value:
         if isinstance(value, Term):
-            return (self._values.get(atom) or self._held(atom)) if (atom := value.atom) else self.term(value)
-        match value:
-            case Pointer():
-                place, target = value
-                held = self._held(place.base)
-                is_no_address = isinstance(held, FunctionValue | Closure) or (isinstance(held, Term) and not held.parts)
-                if is_no_address and place.path == (ZERO,):  # Such as a null stream.
-                    return held
-                return Pointer(
-                    self.place(place), held.target if isinstance(held, Pointer) and target == UNKNOWN else target
-                )
-            case Aggregate():
-                if (found := self._aggregates.get(value)) is None:
-                    found = self._aggregates[value] = self._aggregate(value)
-                return found
-            case FunctionValue():
-                written = tuple(self.term(each) if isinstance(each, Term) else each for each in value.written)
-                return replace(value, site=self.site(value.site), written=written)
-        return replace(value, site=self.site(value.site))
+            return self._held(value.atom) if value.atom else self.term(value)
+        if isinstance(value, Pointer):
+            place, target = value
+            held = self._held(place.base)
+            if isinstance(held, Pointer):
+                target = held.target if target == UNKNOWN else target
+            elif place.path == _WHOLE and (not held.parts if isinstance(held, Term) else isinstance(held, _CODE)):
+                return held  # It is no address, as a null stream is not.
+            return Pointer(self.place(place), target)
+        if isinstance(value, Aggregate):
+            if (found := self._values.get(value)) is None:
+                found = self._values[value] = self._aggregate(value)
+            return found  # type: ignore[no-any-return]
+        if isinstance(value, FunctionValue):
+            written = tuple([self.term(each) if isinstance(each, Term) else each for each in value.written])
+            return FunctionValue(value.name, self.site(value.site), written, value.inherited)
+        return Closure(value.function, value.frame, self.site(value.site))
 
     def _key(self, key: Key) -> Key:
         return key if isinstance(key, str) else self.term(key)
@@ -144,15 +145,22 @@ class Rewriting(Substitution):
         return as_term(self._held(atom))
 
     def _held(self, atom: Atom) -> Value:
-        if (found := self._values.get(atom)) is None:
-            found = self._values[atom] = self._worked_out(atom)
+        found: Value | None = self._values.get(atom) or self._terms.get(atom.term)
+        if found is None:
+            found = self._worked_out(atom)
+            if not isinstance(found, Term):
+                self._values[atom] = found
+                return found
+            self._terms[atom.term] = found
             # That a number is unsigned is learnt where it is read.
-            if atom.low is not None and isinstance(found, Term) and (same := found.atom) and same.low is None:
+            if atom.low is not None and (same := found.atom) and same.low is None:
                 same.low, same.high = atom.low, atom.high if same.high is None else same.high
         return found
 
     def _worked_out(self, atom: Atom) -> Value:
-        operator, operands, knowledge = atom.operator, atom.operands, self._memory.knowledge
+        if (operator := atom.operator) not in _OF_OBJECTS:
+            return self._rebuilt(atom)
+        operands, knowledge = atom.operands, self._memory.knowledge
         if operator == terms.SYMBOL:
             return self._symbol(atom)
         if operator == PART and atom.meaning == "*":
@@ -175,10 +183,13 @@ class Rewriting(Substitution):
             return Pointer(mirror(as_place(self.value(operands[0]))), UNKNOWN)
         if operator == POINTEE:
             return Pointer(as_place(self.term(operands[0])), UNKNOWN)
-        return self._rebuilt(atom)
+        return self._template(atom) if operator == TEMPLATE else self._rebuilt(atom)
 
     def _symbol(self, symbol: Atom) -> Value:
         return symbol.term
+
+    def _template(self, parameter: Atom) -> Value:
+        return parameter.term
 
     def _contents(self, start: Place) -> Value:
         """The array from this place on."""
@@ -196,20 +207,20 @@ class Rewriting(Substitution):
 class Binding(Rewriting):
     """One call. The callee's inputs become the arguments and what memory held, and its other unknowns new ones."""
 
+    __slots__ = ("_numbers", "calls")
+
     def __init__(
         self, arguments: Mapping[Atom, Value], template: Mapping[str, Value], memory: Snapshot, calls: tuple[Step, ...]
     ) -> None:
         super().__init__(arguments, memory)
-        self._template = template
+        self._numbers = template
         self.calls = calls
 
     def site(self, site: Site) -> Site:
         return Site(site.span, self.calls + site.calls)
 
-    def _worked_out(self, atom: Atom) -> Value:
-        if atom.operator == TEMPLATE:
-            return self._template.get(str(atom.meaning), atom.term)
-        return super()._worked_out(atom)
+    def _template(self, parameter: Atom) -> Value:
+        return self._numbers.get(str(parameter.meaning), parameter.term)
 
     def _symbol(self, symbol: Atom) -> Value:
         return symbol.term if is_shared(symbol) else self._renamed(symbol)

@@ -153,7 +153,7 @@ def _inside(distance: Term, size: Term | None, knowledge: Knowledge) -> bool:
 
 def _are_related(a: Term, b: Term) -> bool:
     """Whether they share an unknown. Two fields of one object are two unknowns, and a template's argument is one."""
-    return not _unknowns(a).isdisjoint(_unknowns(b)) or not set(a.atoms()).isdisjoint(_counts(list(b.atoms())))
+    return not _unknowns(a).isdisjoint(_unknowns(b)) or not set(a.atoms).isdisjoint(_counts(list(b.atoms)))
 
 
 def _unknowns(term: Term) -> set[Term]:

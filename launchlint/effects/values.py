@@ -207,6 +207,8 @@ def as_place(value: Value) -> Place:
     if isinstance(value, Pointer):
         return value.place
     term = as_term(value)
+    if (atom := term.atom) and atom.operator not in (ADDRESS, terms.SELECT):
+        return Place(atom)
     addresses = [
         monomial[0]
         for monomial, factor in term.parts

@@ -354,8 +354,7 @@ def _only(condition: Term, pending: Pending) -> Pending:
 
 def _simplified(pending: Pending) -> Pending:
     """Excused work can only give a gap, which is not worth a long condition."""
-    atom = pending.when.atom
-    return pending._replace(when=TRUE) if atom and atom.depth > _DEEPEST_EXCUSE and pending.is_excused else pending
+    return pending._replace(when=TRUE) if pending.when.depth > _DEEPEST_EXCUSE and pending.is_excused else pending
 
 
 def _by_order(queue: Iterable[Pending]) -> dict[Hashable, Pending]:

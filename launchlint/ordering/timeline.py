@@ -116,7 +116,7 @@ class Operation:
     def shares_a_path(self, other: Operation) -> bool:
         mine, theirs = self.guard, other.guard
         shared = shared_length(mine, theirs)
-        if min(len(mine), len(theirs)) > shared and mine[shared] == terms.negate(theirs[shared]):
+        if min(len(mine), len(theirs)) > shared and terms.are_opposite(mine[shared], theirs[shared]):
             return False
         return not any(
             False in map(one.knowledge.decide, guard[shared:]) for one, guard in ((self, theirs), (other, mine))

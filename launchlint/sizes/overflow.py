@@ -90,7 +90,7 @@ def _roundings(shape: Shape) -> Iterator[tuple[Loss, Width, Span | None]]:
     source = shape.surroundings.source(0, shape.grid.x)
     if source and source[0].written.is_sum and source[0].written.is_of_ints:
         division = source[0]
-        counts = (each.term for each in division.dividend.atoms())
+        counts = (each.term for each in division.dividend.atoms)
         if any(map(shape.surroundings.divisions.rounds_up_exactly, counts)):
             yield Loss.ROUNDING, Width(division.site.span, shape.sizing.merged(division.dividend)), None
 

@@ -103,7 +103,7 @@ class Threads:
         free = {atom for atom, axis in self._axes.items() if axis.is_x or axis.extent.value or atom in self.used}
         ceiling, divisor = inf, 1
         for term, (low, high) in state.knowledge.facts():
-            indices = free.intersection(term.atoms())
+            indices = free.intersection(term.atoms)
             only_indices = all(not self._axes.keys().isdisjoint(monomial) for monomial, _ in term.parts)
             if only_indices and all(factor > 0 for _, factor in term.parts):
                 low = max(low, 0)
@@ -131,15 +131,15 @@ class Threads:
         return self._mark in atom.leaves
 
     def is_own(self, term: Term) -> bool:
-        return any(map(self._is_own, term.atoms()))
+        return any(map(self._is_own, term.atoms))
 
     def is_per_thread(self, offset: Term) -> bool:
         """Whether it depends on every index that tells threads apart."""
-        return {atom for atom, axis in self._axes.items() if axis.is_x or axis.extent.value} <= set(offset.atoms())
+        return {atom for atom, axis in self._axes.items() if axis.is_x or axis.extent.value} <= set(offset.atoms)
 
     def _is_plain(self, term: Term) -> bool:
         """Whether it differs between threads only by their indices and their loops' turns, and not by any data."""
-        return all(atom in self._axes or atom.meaning is Source.TURN or not self._is_own(atom) for atom in term.atoms())
+        return all(atom in self._axes or atom.meaning is Source.TURN or not self._is_own(atom) for atom in term.atoms)
 
     def is_upper_bound(self, condition: Term) -> bool:
         """Whether it is a check such as `i < n` or `threadIdx.x == 0`, which the first thread passes."""
@@ -210,5 +210,5 @@ class Threads:
     def _scales(own: Term, checked: Term) -> list[Term]:
         """Guesses at the item size that turns the checked index into this offset."""
         factor = own.parts[0][1] // checked.parts[0][1]
-        sizes = [atom.term for atom in own.atoms() if atom.operator == "sizeof"]
+        sizes = [atom.term for atom in own.atoms if atom.operator == "sizeof"]
         return [Term(factor), *(terms.multiply(Term(sign), size) for size in sizes[:1] for sign in (1, -1))]

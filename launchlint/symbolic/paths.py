@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import reduce
 from itertools import compress, count
-from operator import ne
+from operator import is_not
 from typing import NamedTuple, Self
 
 from launchlint.symbolic import terms
@@ -16,7 +16,7 @@ from launchlint.symbolic.terms import TRUE, Term
 
 def shared_length(a: tuple[Term, ...], b: tuple[Term, ...]) -> int:
     """How many conditions two paths have in common before they part."""
-    return next(compress(count(), map(ne, a, b)), min(len(a), len(b)))
+    return next(compress(count(), map(is_not, a, b)), min(len(a), len(b)))
 
 
 class Parting(NamedTuple):
@@ -77,12 +77,12 @@ class Paths:
             return self if self.alive else other
         a, b = self.path, other.path
         shared = shared_length(a, b)
-        in_a, in_b = (reduce(terms.both, each[shared:], TRUE) for each in (a, b))
+        in_a, in_b = reduce(terms.both, a[shared:], TRUE), reduce(terms.both, b[shared:], TRUE)
         if TRUE in (in_a, in_b):  # No branch tells them apart.
             choice = terms.truth(terms.unknown())
             in_a, in_b, in_either = terms.both(choice, in_a), terms.both(terms.negate(choice), in_b), TRUE
         else:
-            choice = a[shared] if a[shared] == terms.negate(b[shared]) else in_a
+            choice = a[shared] if terms.are_opposite(a[shared], b[shared]) else in_a
             in_either = terms.either(in_a, in_b)
         self._take_in(other, Parting(choice, in_a, in_b))
         self.knowledge = self.knowledge.join(other.knowledge)

@@ -1,7 +1,7 @@
 """Symbolic integers: polynomials over atoms. A condition is a term that is 0 or 1.
 
-Terms are kept in a normal form, so that two ways to write one quantity compare equal, and the distance between two
-offsets is a subtraction.
+Terms are kept in a normal form, so that two ways to write one quantity give the same object, and the distance between
+two offsets is a subtraction.
 """
 
 from __future__ import annotations
@@ -11,7 +11,6 @@ import operator
 import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from enum import Enum
-from typing import NamedTuple
 
 _MOST_PARTS = 16
 _MOST_BITS = 70
@@ -20,18 +19,17 @@ _MOST_LEAVES = 64
 _NO_LEAVES: frozenset[Atom] = frozenset()
 _SERIAL = operator.attrgetter("serial")
 _serials = itertools.count()
-_new = tuple.__new__
-"""A `Term`'s own constructor is Python code, and takes twice as long."""
+_blank = object.__new__
 
 
 class Atom:
     """An unknown, or an operation that is not polynomial. Equal operations are the same object."""
 
     __slots__ = (
-        "_inputs", "_leaves", "depth", "high", "low", "meaning", "operands", "operator", "serial", "sources", "term",
+        "_inputs", "_leaves", "high", "low", "meaning", "operands", "operator", "serial", "sources", "term",
     )  # fmt: skip
 
-    def __init__(self, operator: str, operands: tuple[Term, ...], meaning: object) -> None:
+    def __init__(self, operator: str, operands: tuple[Term, ...], meaning: object, depth: int) -> None:
         self.operator = operator
         self.operands = operands
         self.meaning = meaning
@@ -43,16 +41,13 @@ class Atom:
         self.serial = next(_serials)
         self._inputs = operands
         self._leaves: frozenset[Atom] | None = None
-        depth = -1
-        if operator != SYMBOL:
-            depth = 0
-            for operand in operands:
-                for monomial, _ in operand.parts:
-                    for atom in monomial:
-                        if atom.depth > depth:
-                            depth = atom.depth
-        self.depth: int = depth + 1
-        self.term: Term = _new(Term, (0, (((self,), 1),)))
+        self.term: Term = (term := _blank(Term))
+        term.atoms = alone = (self,)
+        term.constant = 0
+        term.parts = ((alone, 1),)
+        term.value = None
+        term.atom = self
+        term.depth = depth
 
     @property
     def leaves(self) -> frozenset[Atom]:
@@ -62,7 +57,7 @@ class Atom:
         pending = [self]
         while self._leaves is None:
             atom = pending.pop()
-            inputs = [each for operand in atom._inputs for monomial, _ in operand.parts for each in monomial]
+            inputs = [each for operand in atom._inputs for each in operand.atoms]
             if unasked := [each for each in inputs if each._leaves is None]:
                 pending += (atom, *unasked)
             elif atom._leaves is None:
@@ -100,28 +95,29 @@ def _thinned(leaves: frozenset[Atom]) -> frozenset[Atom]:
 Monomial = tuple[Atom, ...]
 
 
-class Term(NamedTuple):
+Parts = tuple[tuple[Monomial, int], ...]
+
+
+class Term:
+    """Immutable. Equal terms are the same object, so to hash or to compare one takes no look inside."""
+
+    __slots__ = ("atom", "atoms", "constant", "depth", "parts", "value")
+
     constant: int
-    parts: tuple[tuple[Monomial, int], ...] = ()
+    parts: Parts
+    value: int | None
+    """The constant, if the term is nothing more."""
+    atom: Atom | None
+    """Likewise."""
+    atoms: tuple[Atom, ...]
+    depth: int
+    """How many operations lie between it and its furthest symbol."""
 
-    @property
-    def value(self) -> int | None:
-        return None if self.parts else self.constant
-
-    @property
-    def atom(self) -> Atom | None:
-        """The atom, if the term is nothing more."""
-        constant, parts = self
-        if constant or len(parts) != 1:
-            return None
-        monomial, factor = parts[0]
-        return monomial[0] if factor == 1 and len(monomial) == 1 else None
-
-    def atoms(self) -> list[Atom]:
-        return [atom for monomial, _ in self.parts for atom in monomial]
+    def __new__(cls, constant: int, parts: Parts = ()) -> Term:
+        return _term(constant, parts)
 
     def leaves(self) -> frozenset[Atom]:
-        return _NO_LEAVES.union(*[atom.leaves for monomial, _ in self.parts for atom in monomial])
+        return self.atom.leaves if self.atom else _NO_LEAVES.union(*[atom.leaves for atom in self.atoms])
 
     def __repr__(self) -> str:
         return (
@@ -133,28 +129,57 @@ SYMBOL, AT_LEAST_ZERO, IS_ZERO, NOT, AND, OR, SELECT = "symbol", ">=0", "==0", "
 LARGE = "large"
 """A sum with too many parts to keep as a polynomial."""
 _CONDITIONS = frozenset({AT_LEAST_ZERO, IS_ZERO, NOT, AND, OR})
-ZERO = FALSE = Term(0)
-ONE = TRUE = Term(1)
 
 
 class _Interned(threading.local):
     def __init__(self) -> None:
-        self.atoms: dict[Hashable, Atom] = {}
+        self.terms: dict[Hashable, Term] = {}
 
 
 _interned = _Interned()
+_constants: dict[int, Term] = {}
+"""These last, since modules hold some."""
 
 
 def start_afresh() -> None:
-    """Let go of the operations made so far. An analysis then depends on no earlier one, nor on the collector."""
-    _interned.atoms = {}
+    """Let go of the terms made so far. An analysis then depends on no earlier one, nor on the collector."""
+    _interned.terms = {}
+
+
+def _term(constant: int, parts: Parts) -> Term:
+    if not parts:
+        return _constants.get(constant) or _constants.setdefault(constant, _made(int(constant), (), ()))
+    if not constant and len(parts) == 1:
+        monomial, factor = parts[0]
+        if factor == 1 and len(monomial) == 1:
+            return monomial[0].term
+    key = constant, parts
+    if (found := _interned.terms.get(key)) is None:
+        atoms = parts[0][0] if len(parts) == 1 else tuple([atom for monomial, _ in parts for atom in monomial])
+        found = _interned.terms[key] = _made(constant, parts, atoms)
+    return found
+
+
+def _made(constant: int, parts: Parts, atoms: tuple[Atom, ...]) -> Term:
+    term, depth = _blank(Term), 0
+    for atom in atoms:
+        if atom.term.depth > depth:
+            depth = atom.term.depth
+    term.constant, term.parts, term.atoms = constant, parts, atoms
+    term.value, term.atom, term.depth = None if parts else constant, None, depth
+    return term
+
+
+ZERO = FALSE = Term(0)
+ONE = TRUE = Term(1)
+_MINUS_ONE = Term(-1)
 
 
 def symbol(
     meaning: object = None, sources: Iterable[Term] = (), low: int | None = None, high: int | None = None
 ) -> Atom:
     """A new unknown."""
-    atom = Atom(SYMBOL, tuple([each for each in sources if each.parts]) if sources else (), meaning)
+    atom = Atom(SYMBOL, tuple([each for each in sources if each.parts]) if sources else (), meaning, 0)
     atom.operands, atom.sources = (), atom.operands
     atom.low, atom.high = low, high
     return atom
@@ -167,56 +192,77 @@ def unknown(*sources: Term) -> Term:
 def apply(operator: str, *operands: Term, detail: Hashable = None) -> Term:
     """The operation as an atom. `detail` tells apart operations that have one name, and becomes the meaning."""
     key = (operator, operands, detail)
-    if (atom := _interned.atoms.get(key)) is None:
-        atom = Atom(operator, operands, detail)
-        if atom.depth > (_DEEPEST_CONDITION if operator in (NOT, AND, OR) else _DEEPEST):
+    if (found := _interned.terms.get(key)) is None:
+        depth = 0
+        for each in operands:
+            if each.depth > depth:
+                depth = each.depth
+        if depth < _DEEPEST or (depth < _DEEPEST_CONDITION and operator in (NOT, AND, OR)):
+            atom = Atom(operator, operands, detail, depth + 1)
+        else:
             atom = symbol(None, operands)
         if operator in _CONDITIONS:
             atom.low, atom.high = 0, 1
-        _interned.atoms[key] = atom
-    return atom.term
+        found = _interned.terms[key] = atom.term
+    return found
 
 
-def _from(constant: int, factors: Mapping[Monomial, int]) -> Term:
-    parts = tuple(sorted([part for part in factors.items() if part[1]]))
+def _place_of(part: tuple[Monomial, int]) -> tuple[int, ...]:
+    monomial = part[0]
+    return (monomial[0].serial,) if len(monomial) == 1 else tuple(map(_SERIAL, monomial))
+
+
+def polynomial(constant: int, factors: Mapping[Monomial, int]) -> Term:
+    parts = [part for part in factors.items() if part[1]]
+    if len(parts) > 1:
+        parts.sort(key=_place_of)
     if len(parts) > _MOST_PARTS or abs(constant) >> _MOST_BITS:
-        return apply(LARGE, *(Term(0, (part,)) for part in parts), detail=constant)
-    return _new(Term, (constant, parts))
+        return apply(LARGE, *(_term(0, (part,)) for part in parts), detail=constant)
+    return _term(constant, tuple(parts))
 
 
 def add(a: Term, b: Term, scale: int = 1) -> Term:
+    if b is ZERO:
+        return a
+    constant = a.constant + scale * b.constant
     if not b.parts:
-        return _new(Term, (a.constant + scale * b.constant, a.parts)) if b.constant else a
-    if a.parts == b.parts and scale == -1 and not abs(a.constant - b.constant) >> _MOST_BITS:
-        return _new(Term, (a.constant - b.constant, ()))
-    if not a.parts and scale == 1 and not abs(a.constant + b.constant) >> _MOST_BITS:
-        return _new(Term, (a.constant + b.constant, b.parts))
+        return _term(constant, a.parts)
+    if not abs(constant) >> _MOST_BITS:
+        if scale == -1 and a.parts == b.parts:
+            return _term(constant, ())
+        if not a.parts:
+            return _term(constant, b.parts if scale == 1 else _times(b.parts, scale))
     factors = dict(a.parts)
     for monomial, factor in b.parts:
         factors[monomial] = factors.get(monomial, 0) + scale * factor
-    return _from(a.constant + scale * b.constant, factors)
+    return polynomial(constant, factors)
 
 
 def subtract(a: Term, b: Term) -> Term:
     return add(a, b, -1)
 
 
+def _times(parts: Parts, scale: int) -> Parts:
+    return tuple([(monomial, factor * scale) for monomial, factor in parts])
+
+
 def multiply(a: Term, b: Term) -> Term:
     if not a.parts:
         a, b = b, a
-    if b == ONE:
-        return a
+    if b is ONE or b is ZERO:
+        return a if b is ONE else ZERO
     if not b.parts:
-        if (scale := b.constant) and not a.constant:
-            return _new(Term, (0, tuple([(monomial, factor * scale) for monomial, factor in a.parts])))
-        return _from(a.constant * scale, {monomial: factor * scale for monomial, factor in a.parts})
+        if not abs(constant := a.constant * b.constant) >> _MOST_BITS:
+            return _term(constant, _times(a.parts, b.constant))
+        return polynomial(constant, dict(_times(a.parts, b.constant)))
     factors: dict[Monomial, int] = {}
-    for (left, x), (right, y) in itertools.product((*a.parts, ((), a.constant)), (*b.parts, ((), b.constant))):
-        monomial = tuple(sorted(left + right, key=_SERIAL)) if left and right else left + right
-        if len(monomial) > _MOST_PARTS:
-            return apply("*", a, b)
-        factors[monomial] = factors.get(monomial, 0) + x * y
-    return _from(factors.pop(()), factors)
+    for left, x in (*a.parts, ((), a.constant)) if a.constant else a.parts:
+        for right, y in (*b.parts, ((), b.constant)) if b.constant else b.parts:
+            monomial = tuple(sorted(left + right, key=_SERIAL)) if left and right else left + right
+            if len(monomial) > _MOST_PARTS:
+                return apply("*", a, b)
+            factors[monomial] = factors.get(monomial, 0) + x * y
+    return polynomial(factors.pop((), 0), factors)
 
 
 def truncated(a: int, b: int) -> int:
@@ -237,44 +283,47 @@ def remainder(a: Term, b: Term) -> Term:
         if a.value is not None:
             return Term(a.value - truncated(a.value, divisor) * divisor)
         # As for operands that are not negative, which indices are not. It makes `(i + 2) % 2` equal `i % 2`.
-        a = _from(a.constant % divisor, {monomial: factor % divisor for monomial, factor in a.parts})
+        a = polynomial(a.constant % divisor, {monomial: factor % divisor for monomial, factor in a.parts})
         if not a.parts:
             return a
     return apply("%", a, b)
 
 
 def is_real(term: Term) -> bool:
-    return any(atom.operator in ("real", "literal", "/.") for atom in term.atoms())
+    return any(atom.operator in ("real", "literal", "/.") for atom in term.atoms)
 
 
 def inside(term: Term, is_closed: Callable[[Atom], bool] = lambda _: False) -> Iterator[Atom]:
     """Every atom that the term is computed from, once. It does not look into those that are closed."""
-    pending, seen = term.atoms(), set()
+    pending, seen = list(term.atoms), set()
     while pending:
         if (atom := pending.pop()) not in seen:
             seen.add(atom)
             yield atom
             if not is_closed(atom):
-                pending += (each for operand in atom.operands or atom.sources for each in operand.atoms())
+                for operand in atom.operands or atom.sources:
+                    pending += operand.atoms
 
 
 def at_least(a: Term, b: Term) -> Term:
-    difference = subtract(a, b)
-    return apply(AT_LEAST_ZERO, difference) if difference.parts else Term(int(difference.constant >= 0))
+    difference = add(a, b, -1)
+    return apply(AT_LEAST_ZERO, difference) if difference.parts else TRUE if difference.constant >= 0 else FALSE
 
 
 def equal(a: Term, b: Term) -> Term:
-    difference = subtract(a, b)
+    difference = add(a, b, -1)
     if not difference.parts:
-        return Term(int(difference.constant == 0))
-    if len(difference.parts) == 1 and (atom := Term(0, difference.parts).atom):
-        wanted = Term(-difference.constant)
+        return TRUE if difference is ZERO else FALSE
+    monomial, factor = difference.parts[0]
+    if factor == 1 and len(difference.atoms) == 1:
+        atom, wanted = monomial[0], -difference.constant
         if atom.operator in _CONDITIONS:
-            return {ZERO: negate(atom.term), ONE: atom.term}.get(wanted, FALSE)
+            return atom.term if wanted == 1 else FALSE if wanted else negate(atom.term)
         if atom.operator == SELECT and not (atom.operands[1].parts and atom.operands[2].parts):
             condition, then, otherwise = atom.operands
-            return either(both(condition, equal(then, wanted)), both(negate(condition), equal(otherwise, wanted)))
-    return apply(IS_ZERO, difference if difference.parts[0][1] > 0 else subtract(ZERO, difference))
+            holds = both(condition, equal(then, Term(wanted)))
+            return either(holds, both(negate(condition), equal(otherwise, Term(wanted))))
+    return apply(IS_ZERO, difference if factor > 0 else add(ZERO, difference, -1))
 
 
 def truth(term: Term) -> Term:
@@ -290,30 +339,44 @@ def negate(condition: Term) -> Term:
     if atom.operator == NOT:
         return atom.operands[0]
     if atom.operator == AT_LEAST_ZERO:
-        return at_least(Term(-1), atom.operands[0])
+        return apply(AT_LEAST_ZERO, add(_MINUS_ONE, atom.operands[0], -1))
     return apply(NOT, condition)
+
+
+def are_opposite(a: Term, b: Term) -> bool:
+    """Whether one condition is the other's negation. To ask makes no term."""
+    first, second = a.atom, b.atom
+    if first is None or second is None or second.operator == NOT:
+        return a is negate(b)
+    if second.operator != AT_LEAST_ZERO:
+        return a is _interned.terms.get((NOT, (b,), None))
+    if first.operator != AT_LEAST_ZERO:
+        return False
+    one, other = first.operands[0], second.operands[0]
+    return one.constant + other.constant == -1 and one.atoms == other.atoms and add(one, other) is _MINUS_ONE
 
 
 def both(a: Term, b: Term) -> Term:
     if not a.parts or not b.parts:
-        return FALSE if FALSE in (a, b) else b if a == TRUE else a
-    return a if a == b else FALSE if a == negate(b) else apply(AND, a, b)
+        return FALSE if a is FALSE or b is FALSE else b if a is TRUE else a
+    return a if a is b else FALSE if are_opposite(a, b) else apply(AND, a, b)
 
 
 def either(a: Term, b: Term) -> Term:
     if not a.parts or not b.parts:
-        return TRUE if TRUE in (a, b) else b if a == FALSE else a
-    return a if a == b else TRUE if a == negate(b) else apply(OR, a, b)
+        return TRUE if a is TRUE or b is TRUE else b if a is FALSE else a
+    return a if a is b else TRUE if are_opposite(a, b) else apply(OR, a, b)
 
 
 def select(condition: Term, then: Term, otherwise: Term) -> Term:
-    if then == otherwise or condition == TRUE:
+    if then is otherwise or condition is TRUE:
         return then
-    if condition == FALSE:
+    if condition is FALSE:
         return otherwise
-    if {then, otherwise} == {TRUE, FALSE}:
-        return condition if then == TRUE else negate(condition)
-    if (test := condition.atom) and test.operator == AT_LEAST_ZERO:
+    if (then is TRUE and otherwise is FALSE) or (then is FALSE and otherwise is TRUE):
+        return condition if then is TRUE else negate(condition)
+    test = condition.atom
+    if test and test.operator == AT_LEAST_ZERO and {*test.operands[0].atoms} <= {*then.atoms, *otherwise.atoms}:
         for extreme, margin in (("max", subtract(then, otherwise)), ("min", subtract(otherwise, then))):
             if test.operands[0] in (margin, subtract(margin, ONE)):
                 return apply(extreme, then, otherwise)

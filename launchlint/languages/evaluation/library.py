@@ -19,7 +19,7 @@ from launchlint.effects.values import (
 )
 from launchlint.languages.evaluation.evaluator import Evaluator
 from launchlint.languages.evaluation.frames import Variant
-from launchlint.languages.evaluation.outliving import outliving
+from launchlint.languages.evaluation.outliving import grantable, outliving
 from launchlint.languages.evaluation.scans import Scans
 from launchlint.languages.evaluation.statements import OutOfSteps
 from launchlint.models import Memory, Models
@@ -114,6 +114,7 @@ class Library:
             return _Entry(summary, True)
         summary.result = Pointer(result.place, result.type) if isinstance(result, Reference) else result
         summary.returns, summary.writes = m.state.alive, outliving(m.state.store, summary.result)
+        summary.wishes = grantable(summary.wishes)
         summary.ensures = tuple(each for each in m.state.path if each in m.granted)
         left = (each for value in (summary.result, *summary.writes.values()) for each in scalars(value))
         return _Entry(summary, not any(isinstance(each, Closure) for each in left))

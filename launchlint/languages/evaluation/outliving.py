@@ -35,13 +35,18 @@ def outliving(store: Store, result: Value) -> Store:
     return {base: _thinned(contents, sight) for base, contents in kept.items()}
 
 
+def grantable(wishes: set[Term]) -> set[Term]:
+    """Those that lie in memory which a caller can come to."""
+    return set(filter(_Sight(set()).has, wishes))
+
+
 def is_numbers(value: Value) -> bool:
     """Whether it shows no stream, buffer or function."""
     pending = list(scalars(value))
     while pending:
         if not isinstance(item := pending.pop(), Term):
             return False
-        for atom in item.atoms():
+        for atom in item.atoms:
             if isinstance(atom.meaning, Local | Traced | Place) or atom.operator == FUNCTION:
                 return False
             pending += atom.operands[1:] if atom.operator == terms.SELECT else ()
@@ -81,4 +86,4 @@ class _Sight:
         return found
 
     def has(self, term: Term) -> bool:
-        return all(map(self.reaches, term.atoms()))
+        return all(map(self.reaches, term.atoms))

@@ -126,7 +126,7 @@ def _name(atom: Atom) -> str | None:
 
 
 def _inputs_of(term: Term) -> Iterator[str]:
-    for atom in term.atoms():
+    for atom in term.atoms:
         yield from [name] if (name := _name(atom)) else (it for each in atom.operands for it in _inputs_of(each))
 
 
