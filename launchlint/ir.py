@@ -8,7 +8,9 @@ its arguments are bound when it is called. Whatever clang could not make sense o
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import fields, is_dataclass
 from enum import Enum, auto
+from functools import cache
 from typing import NamedTuple, Protocol, TypeAlias
 
 from launchlint.core.records import Tag, node
@@ -667,6 +669,15 @@ class Program(Protocol):
 
 
 _LEAVES = (Const, Name, TemplateValue, This, FunctionName, SizeOf, Lost, Variable, Phrasebook)
+_PLAIN = frozenset({"str", "bool", "int", "Span", "Span | None", "Type", "Type | None", "Side", "Lane", "Move"})
+"""The annotations of fields that hold no node."""
+
+
+@cache
+def _fields_with_nodes(kind: type) -> tuple[str, ...] | None:
+    if not is_dataclass(kind):
+        return None
+    return () if issubclass(kind, _LEAVES) else tuple(each.name for each in fields(kind) if each.type not in _PLAIN)
 
 
 def walk(root: Expr | Stmt | Function) -> Iterator[object]:
@@ -675,8 +686,8 @@ def walk(root: Expr | Stmt | Function) -> Iterator[object]:
     while stack:
         item = stack.pop()
         if type(item) is tuple:
-            stack.extend(item)
-        elif hasattr(item, "__dataclass_fields__"):
+            stack += item
+        elif (names := _fields_with_nodes(type(item))) is not None:
             yield item
-            if not isinstance(item, _LEAVES):
-                stack.extend([getattr(item, name) for name in item.__dataclass_fields__])
+            for name in names:
+                stack.append(getattr(item, name))

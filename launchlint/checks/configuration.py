@@ -39,7 +39,7 @@ def swapped_launch_config(facts: Facts) -> Iterator[Draft]:
         is_a_block_size = WARP < blocks <= MOST_THREADS and not blocks % WARP
         is_bounded = all(each.knowledge.bounds(each.block.total())[1] <= MOST_THREADS for each in launch.shapes)
         is_divided = all(_is_divided_by(block, grid) for grid, block in axes)
-        spelled = launch.shapes[0].surroundings.workings.spelled if launch.shapes else ()
+        spelled = launch.shapes[0].surroundings.spelled if launch.shapes else ()
         crosswise = [names.is_of_a_block(spelled[0]), names.is_of_a_grid(spelled[1])] if spelled[1:] else [False]
         if is_a_block_size and not is_bounded and is_divided and _looks_like_a_grid(launch):
             yield Draft(

@@ -91,8 +91,8 @@ class Rewriting(Substitution):
     def __init__(self, given: Mapping[Atom, Value], memory: Snapshot = _NOTHING) -> None:
         super().__init__()
         self._memory = memory
-        self._values: dict[Atom | Aggregate | Place, Any] = {**given}
-        """With what has been worked out, unless that is a term."""
+        self._values: dict[Any, Any] = {**given}
+        """With what has been worked out, by atom, place or aggregate, unless that is a term."""
 
     def site(self, site: Site) -> Site:
         return site
@@ -100,7 +100,7 @@ class Rewriting(Substitution):
     def place(self, place: Place) -> Place:
         if (found := self._values.get(place)) is None:
             found = self._values[place] = self._moved(place)
-        return found  # type: ignore[no-any-return]
+        return found
 
     def _moved(self, place: Place) -> Place:
         start = as_place(self._held(place.base))
@@ -108,8 +108,8 @@ class Rewriting(Substitution):
             return start
         first, *rest = place.path
         assert isinstance(first, Term)
-        offset = terms.add(start.offset, self.term(first))
-        return Place(start.base, (*start.path[:-1], offset, *map(self._key, rest)))
+        path = start.path if first is ZERO else (*start.path[:-1], terms.add(start.offset, self.term(first)))
+        return Place(start.base, (*path, *[it if isinstance(it, str) else self.term(it) for it in rest]))
 
     def value(self, value: Value) -> Value:
         if isinstance(value, Term):
@@ -125,7 +125,7 @@ class Rewriting(Substitution):
         if isinstance(value, Aggregate):
             if (found := self._values.get(value)) is None:
                 found = self._values[value] = self._aggregate(value)
-            return found  # type: ignore[no-any-return]
+            return found
         if isinstance(value, FunctionValue):
             written = tuple([self.term(each) if isinstance(each, Term) else each for each in value.written])
             return FunctionValue(value.name, self.site(value.site), written, value.inherited)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from launchlint.effects import store
@@ -43,7 +43,10 @@ class State(Paths):
     """What happened on every one of these paths, each with the loop in whose turn it did, or None for the root."""
 
     def copy(self) -> State:
-        return replace(self, aborted=False)
+        return State(
+            self.knowledge, self.path, self.alive, False, self.queue, self.drains, self.device, self.registered,
+            self.captures, self.done,
+        )  # fmt: skip
 
     def _narrowed(self, condition: Term) -> None:
         if self.queue:

@@ -13,7 +13,7 @@ from launchlint.effects import vocabulary as does
 from launchlint.effects.kinds import Kinds
 from launchlint.effects.summary import THREAD, Grid, Kernels, Summary
 from launchlint.effects.values import FunctionValue, Place, Pointer, Site, Source, allocation_of, as_term, scalars
-from launchlint.effects.vocabulary import Sight, Workings
+from launchlint.effects.vocabulary import Sight, Width
 from launchlint.ordering.facts import Launch
 from launchlint.ordering.run import OutOfSteps, Run
 from launchlint.ordering.scope import Scope
@@ -50,12 +50,24 @@ class Surroundings:
         return [(each.name, self._scope.term(it), each.type.size) for each, it in given if isinstance(it, Term)]
 
     @cached_property
-    def workings(self) -> Workings:
-        written, term = self._effect.workings, self._scope.term
-        widths = tuple(each._replace(value=term(each.value)) for each in written.widths)
-        compared = (term(each) for each in written.compared if not _turns_in(each))
-        names = tuple((term(value), name) for value, name in written.names)
-        return Workings(widths, tuple(compared), names, tuple(map(term, written.checked)), written.spelled)
+    def widths(self) -> Sequence[Width]:
+        return [Width(span, self._scope.term(value), *rest) for span, value, *rest in self._effect.workings.widths]
+
+    @cached_property
+    def compared(self) -> Sequence[Term]:
+        return [self._scope.term(each) for each in self._effect.workings.compared if not _turns_in(each)]
+
+    @cached_property
+    def names(self) -> Sequence[tuple[Term, str]]:
+        return [(self._scope.term(value), name) for value, name in self._effect.workings.names]
+
+    @cached_property
+    def checked(self) -> Sequence[Term]:
+        return list(map(self._scope.term, self._effect.workings.checked))
+
+    @property
+    def spelled(self) -> Sequence[str]:
+        return self._effect.workings.spelled
 
     @cached_property
     def indexing(self) -> Footprint | None:

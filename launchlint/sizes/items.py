@@ -17,7 +17,7 @@ from launchlint.effects.values import Site, Source
 from launchlint.sizes.divisions import Division
 from launchlint.sizes.footprint import Access, Footprint
 from launchlint.sizes.shapes import MOST_THREADS, Case, Point, Shape, Sizing
-from launchlint.sizes.variables import is_given, is_of_a_template, may_be_any_number
+from launchlint.sizes.variables import is_given, is_of_a_template, may_be_any_number, merged
 from launchlint.symbolic import terms
 from launchlint.symbolic.numbers import Valuation, computed, last_that, variables
 from launchlint.symbolic.substitution import Substitution
@@ -90,7 +90,7 @@ class _Bound(NamedTuple):
 class _Kernel:
     def __init__(self, sizing: Sizing, footprint: Footprint) -> None:
         self._sizing, self.turns, self.asks = sizing, footprint.turns, footprint.asks
-        self.accesses = [it._replace(conditions=tuple(map(sizing.merged, it.conditions))) for it in footprint.accesses]
+        self.accesses = [it._replace(conditions=tuple(map(merged, it.conditions))) for it in footprint.accesses]
         conditions = dict.fromkeys(each for access in self.accesses for each in access.conditions)
         self._variables = {each: variables(each) for each in conditions}
         self.bounds = {each: bound for each in conditions if (bound := self._bound(each))}
@@ -211,8 +211,8 @@ def _with_its_ceiling(shape: Shape, axis: int, found: Shortfall | None) -> Short
     division, flow = source
     if found:
         return found._replace(cause=Cause.CEILING) if found.cause is Cause.ROUNDED else found
-    remainder = sizing.merged(terms.remainder(division.dividend, division.divisor))
-    counts = sorted(variables(sizing.merged(division.dividend)) & sizing.variables)
+    remainder = merged(terms.remainder(division.dividend, division.divisor))
+    counts = sorted(variables(merged(division.dividend)) & sizing.variables)
     for count in _COUNTS if counts else (0,):
         point = sizing.at(dict.fromkeys(counts, 1) | dict.fromkeys(counts[:1], count), _OTHERS[0])
         if point and point.grid[axis] and _value(remainder, point.values):
@@ -252,12 +252,22 @@ class _Search:
         self._others = variables(self._size, self._sizing.block[axis], bound.position) & self._sizing.variables
         self._companions = {each for each in bound.counts if not is_of_a_template(each)}
         self._others = (self._others | bound.counts) - self._companions
+        self._chosen: dict[int, dict[Atom, int]] = {}
 
     def _at(self, count: Atom | None, value: int, others: int) -> Point | None:
-        chosen = {each: it for each, it in self._sizing.values({}, others).items() if each in self._others}
-        chosen |= {each: it for each, it in self._sizing.values({}, 1).items() if each in self._companions}
-        point = self._sizing.at(chosen | ({count: value} if count else {}), _OTHERS[0])
+        point = self._if_reached(count, value, others)
+        return point if point and self._sizing.is_reached(point.values) else None
+
+    def _if_reached(self, count: Atom | None, value: int, others: int) -> Point | None:
+        if others not in self._chosen:
+            chosen = {each: it for each, it in self._sizing.values({}, others).items() if each in self._others}
+            chosen |= {each: it for each, it in self._sizing.values({}, 1).items() if each in self._companions}
+            self._chosen[others] = chosen
+        point = self._sizing.if_reached(self._chosen[others] | ({count: value} if count else {}), _OTHERS[0])
         return point if point and point.can_run else None
+
+    def _is_reached(self, point: Point) -> bool:
+        return self._sizing.is_reached(point.values)
 
     def _index_at(self) -> Term:
         """With this launch's block for `blockDim`."""
@@ -281,12 +291,12 @@ class _Search:
     def shortfall(self, count: Atom | None) -> Shortfall | None:
         found: list[tuple[Point, Access, int]] = []
         for others in _OTHERS if self._others else _OTHERS[:1]:
-            probes = [point for each in _PROBES if count and (point := self._at(count, each, others))]
-            if probes and not any(map(self._missed, probes)):
+            probes = [point for each in _PROBES if count and (point := self._if_reached(count, each, others))]
+            if any(map(self._is_reached, probes)) and not any(map(self._is_reached, filter(self._missed, probes))):
                 return None
-            points = filter(None, (self._at(count, each, others) for each in (_COUNTS if count else (0,))))
-            outcomes = ((point, self._missed(point)) for point in points)
-            if first_missed := next(((point, access, others) for point, access in outcomes if access), None):
+            points = filter(None, (self._if_reached(count, each, others) for each in (_COUNTS if count else (0,))))
+            missed = ((point, access, others) for point in points if (access := self._missed(point)))
+            if first_missed := next((each for each in missed if self._is_reached(each[0])), None):
                 found.append(first_missed)
             elif not count or any(self._at(count, each, others) for each in _COUNTS):
                 return None
@@ -322,8 +332,8 @@ class _Search:
         shape, sizing, axis, values = self._shape, self._sizing, self._axis, point.values
         left = _value(self._bound.slack, self._beyond(point)) + 1
         for dividend, divisor in shape.surroundings.divisions.remainders():
-            rest = Valuation(values).integer(sizing.merged(terms.apply("%", dividend, divisor)))
-            is_of_the_count = variables(sizing.merged(dividend)) == self._bound.counts
+            rest = Valuation(values).integer(merged(terms.apply("%", dividend, divisor)))
+            is_of_the_count = variables(merged(dividend)) == self._bound.counts
             if is_of_the_count and rest and (rest >= left or not dividend.constant) and dividend not in _padded(shape):
                 return None
         size = _unwrapped((shape.block if self._of_block else shape.grid)[axis])
@@ -331,8 +341,8 @@ class _Search:
             if not (source := shape.surroundings.source(axis, quotient)):
                 continue
             division, flow = source
-            dividend = sizing.merged(division.dividend)
-            is_lossy = _value(sizing.merged(terms.remainder(division.dividend, division.divisor)), values)
+            dividend = merged(division.dividend)
+            is_lossy = _value(merged(terms.remainder(division.dividend, division.divisor)), values)
             if is_lossy and not (division.written.is_sum and dividend != self._bound.limit):
                 own = terms.add(terms.multiply(self._index.term, sizing.block[axis]), THREAD.in_block[axis].term)
                 is_whole = quotient == size and not self._of_block
@@ -345,7 +355,7 @@ class _Search:
 def _is_tested_unseen(count: Atom, shape: Shape) -> bool:
     """Whether a branch before the launch is on something that follows from the count in a way that is not tracked."""
     opaque = (each for each in variables(*shape.guard) if each.sources and not is_given(each))
-    return any(count in variables(shape.sizing.merged(it.term)) for each in opaque for it in terms.inside(each.term))
+    return any(count in variables(merged(it.term)) for each in opaque for it in terms.inside(each.term))
 
 
 def _padded(shape: Shape) -> set[Term]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from enum import Enum, auto
+from math import inf
 from typing import NamedTuple
 
 from launchlint.effects.values import Input, Source
@@ -17,6 +18,7 @@ from launchlint.sizes.variables import (
     is_given,
     is_of_a_template,
     may_well_be_zero,
+    merged,
     name_of,
 )
 from launchlint.symbolic import terms
@@ -80,8 +82,18 @@ class Value(NamedTuple):
 
 def values_of(term: Term, shape: Shape, least: int) -> Iterator[Value]:
     """The path is costly to follow, so there are none unless some choice alone gives a number that is this large."""
-    may_matter = any(each.number >= least or not each.is_one_of_several for each in _values(term, (), shape.knowledge))
-    return _values(term, shape.path, shape.knowledge) if may_matter else iter(())
+    knowledge, known = shape.knowledge, _largest_choices(term)
+    ranges = tuple([knowledge.bounds(each.term) for each in (*variables(term), *computed(term))])
+    if (key := (ranges, knowledge.bounds(term))) not in known:
+        choices = _values(term, (), knowledge)
+        known[key] = max((each.number if each.is_one_of_several else inf for each in choices), default=-inf)
+    return _values(term, shape.path, knowledge) if known[key] >= least else iter(())
+
+
+@terms.remembered
+def _largest_choices(_size: Term) -> dict[object, float]:
+    """By what is known of its parts. A few sizes serve most of a program's launches."""
+    return {}
 
 
 def _values(term: Term, path: tuple[Term, ...], knowledge: Knowledge) -> Iterator[Value]:
@@ -287,8 +299,7 @@ def _may_be_none(variable: Atom, sizing: Sizing) -> Evidence | None:
 
 def _expects_any(shape: Shape, size: Size, variable: Atom) -> bool:
     """Whether the code shows that the count need not be a multiple of anything."""
-    sizing = shape.sizing
-    remainders = (sizing.merged(dividend) for dividend, _ in shape.surroundings.divisions.remainders())
+    remainders = (merged(dividend) for dividend, _ in shape.surroundings.divisions.remainders())
     if size.kind is not Kind.GRID or variables(size.term) != {variable} or variable in variables(*remainders):
         return False
     outer = size.term.atom

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from launchlint.core.spans import Span
 from launchlint.effects.vocabulary import Width
 from launchlint.sizes.shapes import Case, Shape, Sizing
-from launchlint.sizes.variables import is_count, is_given, is_of_a_template
+from launchlint.sizes.variables import is_count, is_given, is_of_a_template, merged
 from launchlint.symbolic import terms
 from launchlint.symbolic.numbers import Valuation, computed, last_that, variables
 from launchlint.symbolic.terms import Term
@@ -42,13 +42,14 @@ class Overflow(NamedTuple):
 
 def overflow(shape: Shape) -> Overflow | None:
     sizing = shape.sizing
-    if not variables(*sizing.grid) or any(map(_asks_whether_it_fits, shape.path)):
+    if not variables(*sizing.grid):
         return None
     for loss, narrow, wide in (*_losses(sizing), *_roundings(shape)):
         limit = 2 * _LARGEST_INT + 1 if narrow.is_unsigned else _LARGEST_INT
         is_the_grids = loss is Loss.ROUNDING or shape.surroundings.leads_to_grid(narrow.span)
         if is_the_grids and (found := _past(sizing, narrow.value, limit)):
-            return Overflow(loss, narrow.span, wide, *found, limit)
+            is_asked = any(map(_asks_whether_it_fits, shape.path))
+            return None if is_asked else Overflow(loss, narrow.span, wide, *found, limit)
     return None
 
 
@@ -57,7 +58,7 @@ def _asks_whether_it_fits(condition: Term) -> bool:
 
 
 def _losses(sizing: Sizing) -> Iterator[tuple[Loss, Width, Span | None]]:
-    widths = [each._replace(value=sizing.merged(each.value)) for each in sizing.surroundings.workings.widths]
+    widths = [Width(span, merged(value), *rest) for span, value, *rest in sizing.surroundings.widths]
     for i, narrow in enumerate(widths):
         if narrow.is_wide or not _is_part_of(narrow.value, sizing):
             continue
@@ -69,7 +70,7 @@ def _losses(sizing: Sizing) -> Iterator[tuple[Loss, Width, Span | None]]:
             yield Loss.WIDENED_LATE, narrow, wide[0][1].span
         elif not narrow.is_product and not any(each.value == narrow.value and not each.is_wide for each in widths[:i]):
             was_wide = (wide and wide[0][0] < i) or (narrow.value.atom and _is_wide_count(narrow.value))
-            taken = [sizing.merged(term) for _, term, size in sizing.surroundings.arguments if size == 8]
+            taken = [merged(term) for _, term, size in sizing.surroundings.arguments if size == 8]
             if was_wide and narrow.value in taken and not _is_one_dimension(narrow.value):
                 yield Loss.NARROWED, narrow, None
             elif was_wide and product and all(each.term in taken for each in variables(narrow.value)):
@@ -92,7 +93,7 @@ def _roundings(shape: Shape) -> Iterator[tuple[Loss, Width, Span | None]]:
         division = source[0]
         counts = (each.term for each in division.dividend.atoms)
         if any(map(shape.surroundings.divisions.rounds_up_exactly, counts)):
-            yield Loss.ROUNDING, Width(division.site.span, shape.sizing.merged(division.dividend)), None
+            yield Loss.ROUNDING, Width(division.site.span, merged(division.dividend)), None
 
 
 def _is_part_of(value: Term, sizing: Sizing) -> bool:

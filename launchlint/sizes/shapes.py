@@ -12,10 +12,10 @@ from launchlint.core.spans import Span
 from launchlint.core.witnesses import Flow
 from launchlint.effects.summary import THREAD
 from launchlint.effects.values import Dim3
-from launchlint.effects.vocabulary import Workings
+from launchlint.effects.vocabulary import Width
 from launchlint.sizes.divisions import Division, Divisions
 from launchlint.sizes.footprint import Footprint
-from launchlint.sizes.variables import Merging, is_item_size, name_of
+from launchlint.sizes.variables import is_item_size, merged, name_of
 from launchlint.symbolic import terms
 from launchlint.symbolic.knowledge import Knowledge
 from launchlint.symbolic.numbers import Valuation, variables
@@ -25,6 +25,7 @@ MOST_THREADS = 1024
 ITEM_SIZE = "sizeof"
 """The name of a setting that is the size of a template's type."""
 _ITEM_SIZES = (4, 2, 8, 1)
+_FIRST_THREAD = dict.fromkeys((*THREAD.in_grid, *THREAD.in_block), 0)
 
 
 class Surroundings(Protocol):
@@ -38,7 +39,20 @@ class Surroundings(Protocol):
         """The numbers that the kernel is given, each with its parameter's name and size."""
 
     @property
-    def workings(self) -> Workings: ...
+    def widths(self) -> Sequence[Width]:
+        """This and the next four are the launch's `Workings`."""
+
+    @property
+    def compared(self) -> Sequence[Term]: ...
+
+    @property
+    def names(self) -> Sequence[tuple[Term, str]]: ...
+
+    @property
+    def checked(self) -> Sequence[Term]: ...
+
+    @property
+    def spelled(self) -> Sequence[str]: ...
 
     @property
     def indexing(self) -> Footprint | None:
@@ -92,7 +106,7 @@ class Point(NamedTuple):
     def first_thread(self) -> dict[Atom, int]:
         """With the numbers that its kernel can ask for."""
         sizes = zip((*THREAD.grid, *THREAD.block), (*self.grid, *self.block), strict=True)
-        return {**self.values, **dict(sizes), **dict.fromkeys((*THREAD.in_grid, *THREAD.in_block), 0)}
+        return {**self.values, **dict(sizes), **_FIRST_THREAD}
 
 
 class Setting(NamedTuple):
@@ -107,14 +121,11 @@ Case = tuple[Setting, ...]
 
 class Sizing:
     def __init__(self, shape: Shape) -> None:
-        self.merged = Merging().term
         self.surroundings = shape.surroundings
-        self.grid, self.block = (Dim3(*map(self.merged, each)) for each in (shape.grid, shape.block))
-        self.shared = self.merged(shape.shared)
+        self.grid, self.block = (Dim3(*map(merged, each)) for each in (shape.grid, shape.block))
+        self.shared = merged(shape.shared)
         self.variables = variables(*self.grid, *self.block, self.shared)
-        conditions = map(self.merged, shape.path if self.variables else ())
-        self.path = [each for each in conditions if variables(each) & self.variables]
-        self.guard = [self.merged(each) for each in shape.guard] if self.variables else []
+        self._shape = shape
         self._ranges = {each: shape.knowledge.bounds(each.term) for each in self.variables}
         self._nearest: dict[tuple[int, int], dict[Atom, int]] = {}
         self._points: dict[object, Point | None] = {}
@@ -123,6 +134,16 @@ class Sizing:
             if self.is_reached(self.values(dict.fromkeys(filter(is_item_size, self.variables), size), 256)):
                 self._item_size = size
                 break
+
+    @cached_property
+    def path(self) -> list[Term]:
+        """The conditions that bear on its variables."""
+        conditions = map(merged, self._shape.path if self.variables else ())
+        return [each for each in conditions if not self.variables.isdisjoint(variables(each))]
+
+    @cached_property
+    def guard(self) -> list[Term]:
+        return list(map(merged, self._shape.guard)) if self.variables else []
 
     def values(self, chosen: Mapping[Atom, int], others: int) -> dict[Atom, int]:
         """Each variable that is not chosen gets the number nearest to `others` that it may have."""
@@ -135,30 +156,41 @@ class Sizing:
 
     def is_reached(self, values: Mapping[Atom, int]) -> bool:
         """Whether nothing on the way to the launch rules these numbers out."""
-        is_in_range = all(low <= values[each] <= high for each, (low, high) in self._ranges.items())
-        # One that has all its variables and no value divides by zero.
+        if not all(low <= values[each] <= high for each, (low, high) in self._ranges.items()):
+            return False
         valuation = Valuation(values)
-        outcomes = ((valuation.integer(each), each) for each in self.path)
-        return is_in_range and all(
-            not variables(condition) <= values.keys() if holds is None else holds for holds, condition in outcomes
-        )
+        for condition in self.path:
+            known, needed = _outcomes(condition), variables(condition)
+            if (key := frozenset([each for each in values.items() if each[0] in needed])) not in known:
+                holds = valuation.integer(condition)
+                # One that has all its variables and no value divides by zero.
+                known[key] = len(key) < len(needed) if holds is None else bool(holds)
+            if not known[key]:
+                return False
+        return True
 
     def at(self, chosen: Mapping[Atom, int], others: int) -> Point | None:
         """None if the launch is not reached with these numbers."""
+        point = self.if_reached(chosen, others)
+        return point if point and self.is_reached(point.values) else None
+
+    def if_reached(self, chosen: Mapping[Atom, int], others: int) -> Point | None:
+        """As `at`, with no look at the path, which is the costly part."""
         values = self.values(chosen, others)
         if (key := tuple(values.items())) not in self._points:
-            self._points[key] = self._point(values) if self.is_reached(values) else None
+            self._points[key] = self._point(values)
         return self._points[key]
 
     def _point(self, values: Mapping[Atom, int]) -> Point | None:
         valuation = Valuation(values)
-        sizes = [size for each in (*self.grid, *self.block) if (size := valuation.integer(each)) is not None]
-        return Point(values, tuple(sizes[:3]), tuple(sizes[3:])) if len(sizes) == 6 else None
+        sizes = [valuation.integer(each) if each.parts else each.value for each in (*self.grid, *self.block)]
+        known = tuple([each for each in sizes if each is not None])
+        return Point(values, known[:3], known[3:]) if len(known) == len(sizes) else None
 
     def may_be_bounded(self, variable: Atom, least: int) -> bool:
         """Whether the code compares it with something unknown, such as the device's limit, or with a large number."""
         asserted = (it for each in self.path for it in terms.inside(each, _is_a_number) if _is_a_comparison(it))
-        written = map(self.merged, self.surroundings.workings.compared)
+        written = map(merged, self.surroundings.compared)
         return any(
             variable in (found := variables(each)) and (not found <= self.variables or abs(each.constant) >= least)
             for each in (*written, *(it.operands[0] for it in asserted if not variables(it.term) <= self.variables))
@@ -167,17 +199,24 @@ class Sizing:
     def is_checked_for(self, values: Mapping[Atom, int], variable: Atom) -> bool:
         """Whether a check that is out of sight can tell these values from the same with an ordinary count."""
         failing, ordinary = Valuation(values), Valuation({**values, variable: 64})
-        checks = map(self.merged, self.surroundings.workings.checked)
+        checks = map(merged, self.surroundings.checked)
         return any(failing.integer(each) != ordinary.integer(each) for each in checks)
 
     def handed_as(self, variable: Atom) -> list[str]:
         """The kernel's parameters that are given it."""
-        return [name for name, term, _ in self.surroundings.arguments if self.merged(term) == variable.term]
+        return self._parameters.get(variable, [])
 
     def names(self, variable: Atom) -> list[str]:
         """Its own, then those of the variables and parameters that hold it."""
-        held = (name for term, name in self.surroundings.workings.names if self.merged(term) == variable.term)
-        return list(filter(None, (name_of(variable), *held, *self.handed_as(variable))))
+        return list(filter(None, (name_of(variable), *self._holders.get(variable, ()), *self.handed_as(variable))))
+
+    @cached_property
+    def _parameters(self) -> dict[Atom | None, list[str]]:
+        return _by_value((term, name) for name, term, _ in self.surroundings.arguments)
+
+    @cached_property
+    def _holders(self) -> dict[Atom | None, list[str]]:
+        return _by_value(self.surroundings.names)
 
     def name(self, variable: Atom) -> str:
         """If it can, one that others do not share, as they do `shape[i]`, or the `size(0)` of a temporary."""
@@ -192,6 +231,19 @@ class Sizing:
         named = [Setting(self.name(each), values[each]) for each in listed if not is_item_size(each)]
         sized = [Setting(ITEM_SIZE, self._item_size)] if any(map(is_item_size, listed)) else []
         return (*named[:1], *sorted(each for each in named[1:] if each.name), *sized)
+
+
+@terms.remembered
+def _outcomes(_condition: Term) -> dict[frozenset[tuple[Atom, int]], bool]:
+    """Whether it may hold, by the values of its variables. Launches are tried with the same few."""
+    return {}
+
+
+def _by_value(names: Iterable[tuple[Term, str]]) -> dict[Atom | None, list[str]]:
+    found: dict[Atom | None, list[str]] = {}
+    for term, name in names:
+        found.setdefault(merged(term).atom, []).append(name)
+    return found
 
 
 def _is_a_comparison(atom: Atom) -> bool:

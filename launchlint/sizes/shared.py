@@ -10,7 +10,7 @@ from launchlint.effects.values import PART, Site
 from launchlint.sizes.footprint import Footprint, SharedAccess
 from launchlint.sizes.shapes import Case, Point, Shape, Sizing
 from launchlint.sizes.threads import WARP
-from launchlint.sizes.variables import is_given, is_of_a_template
+from launchlint.sizes.variables import is_given, is_of_a_template, merged
 from launchlint.symbolic import terms
 from launchlint.symbolic.numbers import Valuation, last_that, variables
 from launchlint.symbolic.terms import ZERO, Atom, Term
@@ -34,7 +34,7 @@ class Overrun(NamedTuple):
 
 
 def overrun(shape: Shape) -> Overrun | None:
-    sizing, merged = shape.sizing, shape.sizing.merged
+    sizing = shape.sizing
     if not all(is_given(each) or is_of_a_template(each) for each in variables(sizing.shared)):
         return None
     if (footprint := shape.surroundings.footprint(at_any_cost=shape.shared == ZERO)) is None:

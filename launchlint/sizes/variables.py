@@ -15,13 +15,22 @@ _SHAPE = re.compile(r"(?:^shape|\.(?:m_)?(?:shape|sizes|sizes\(\)|dims|extents|n
 
 def _method(atom: Atom) -> str:
     """The name of a modelled method that counts an object's items."""
-    name = atom.operator.rpartition("::")[2]
-    return name if "::" in atom.operator and atom.operands and name in ("size", "sizes", "numel") else ""
+    is_one = atom.operands and atom.operator.endswith(("::size", "::sizes", "::numel"))
+    return atom.operator.rpartition("::")[2] if is_one else ""
 
 
-class Merging(Substitution):
+@terms.remembered
+def merged(term: Term) -> Term:
     """Each time that the code asks for one count is one variable, though code that is out of sight ran in between."""
+    return _merging(None).term(term)
 
+
+@terms.remembered
+def _merging(_: None) -> Substitution:
+    return _Merging()
+
+
+class _Merging(Substitution):
     def _replacement(self, atom: Atom) -> Term:
         if atom.operator == COUNT:
             return terms.apply(COUNT, detail=atom.meaning)
@@ -84,6 +93,7 @@ def may_be_any_number(variable: Atom) -> bool:
     return variable.meaning not in (Source.BLURRED, Source.TURN) and variable.operator not in ("call", "sizeof")
 
 
+@terms.remembered
 def name_of(variable: Atom | None) -> str:
     """As the code might spell it. Empty if it has no name."""
     if variable is None:

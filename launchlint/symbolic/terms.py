@@ -9,8 +9,11 @@ from __future__ import annotations
 import itertools
 import operator
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from enum import Enum
+from functools import wraps
+from typing import Any, TypeVar, final
 
 _MOST_PARTS = 16
 _MOST_BITS = 70
@@ -20,6 +23,8 @@ _NO_LEAVES: frozenset[Atom] = frozenset()
 _SERIAL = operator.attrgetter("serial")
 _serials = itertools.count()
 _blank = object.__new__
+_Key = TypeVar("_Key", bound=Hashable)
+_Result = TypeVar("_Result")
 
 
 class Atom:
@@ -55,18 +60,18 @@ class Atom:
         if self._leaves is not None:
             return self._leaves
         pending = [self]
-        while self._leaves is None:
-            atom = pending.pop()
-            inputs = [each for operand in atom._inputs for each in operand.atoms]
-            if unasked := [each for each in inputs if each._leaves is None]:
-                pending += (atom, *unasked)
-            elif atom._leaves is None:
-                leaves = frozenset((atom,)) if atom.operator == SYMBOL else _NO_LEAVES
-                for each in inputs:
-                    if not (more := each._leaves or _NO_LEAVES) <= leaves:  # A set that says the same is shared.
+        while pending:
+            atom = pending[-1]
+            leaves = frozenset((atom,)) if atom.operator == SYMBOL else _NO_LEAVES
+            for operand in atom._inputs if atom._leaves is None else ():
+                for each in operand.atoms:
+                    if (more := each._leaves) is None:
+                        pending.append(each)
+                    elif more is not leaves and not more <= leaves:  # A set that says the same is shared.
                         leaves = more if leaves <= more else leaves | more
+            if pending[-1] is atom and pending.pop()._leaves is None:
                 atom._leaves = _thinned(leaves) if len(leaves) > _MOST_LEAVES else leaves
-        return self._leaves
+        return self._leaves or _NO_LEAVES
 
     def __lt__(self, other: Atom) -> bool:
         return self.serial < other.serial
@@ -98,6 +103,7 @@ Monomial = tuple[Atom, ...]
 Parts = tuple[tuple[Monomial, int], ...]
 
 
+@final
 class Term:
     """Immutable. Equal terms are the same object, so to hash or to compare one takes no look inside."""
 
@@ -134,6 +140,7 @@ _CONDITIONS = frozenset({AT_LEAST_ZERO, IS_ZERO, NOT, AND, OR})
 class _Interned(threading.local):
     def __init__(self) -> None:
         self.terms: dict[Hashable, Term] = {}
+        self.results: defaultdict[object, dict[Any, Any]] = defaultdict(dict)
 
 
 _interned = _Interned()
@@ -143,7 +150,20 @@ _constants: dict[int, Term] = {}
 
 def start_afresh() -> None:
     """Let go of the terms made so far. An analysis then depends on no earlier one, nor on the collector."""
-    _interned.terms = {}
+    _interned.terms, _interned.results = {}, defaultdict(dict)
+
+
+def remembered(function: Callable[[_Key], _Result]) -> Callable[[_Key], _Result]:
+    """Cache a function for as long as the terms last."""
+
+    @wraps(function)
+    def recall(key: _Key) -> _Result:
+        results: dict[_Key, _Result] = _interned.results[function]
+        if key not in results:
+            results[key] = function(key)
+        return results[key]
+
+    return recall
 
 
 def _term(constant: int, parts: Parts) -> Term:
@@ -255,6 +275,8 @@ def multiply(a: Term, b: Term) -> Term:
         if not abs(constant := a.constant * b.constant) >> _MOST_BITS:
             return _term(constant, _times(a.parts, b.constant))
         return polynomial(constant, dict(_times(a.parts, b.constant)))
+    if len(a.parts) * len(b.parts) > 2 * _MOST_PARTS:  # Multiplied out, it would be too large to keep.
+        return apply("*", a, b)
     factors: dict[Monomial, int] = {}
     for left, x in (*a.parts, ((), a.constant)) if a.constant else a.parts:
         for right, y in (*b.parts, ((), b.constant)) if b.constant else b.parts:
