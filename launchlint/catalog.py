@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
+
+import tomli
 
 from launchlint import data
 from launchlint.core.errors import UsageError, suggestion
@@ -33,7 +34,7 @@ def list_rules() -> tuple[Rule, ...]:
     for entry in data.RULES.iterdir():
         if entry.name.endswith(".md"):
             _, header, page = entry.read_text("utf-8").split("+++\n", 2)
-            found.append(Rule(name=entry.name.removesuffix(".md"), page=page.strip(), **tomllib.loads(header)))
+            found.append(Rule(name=entry.name.removesuffix(".md"), page=page.strip(), **tomli.loads(header)))
     return tuple(sorted(found, key=lambda rule: rule.name))
 
 

@@ -8,7 +8,6 @@ its arguments are bound when it is called. Whatever clang could not make sense o
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields, is_dataclass
 from enum import Enum, auto
 from functools import cache
 from typing import NamedTuple, Protocol, TypeAlias
@@ -674,10 +673,15 @@ _PLAIN = frozenset({"str", "bool", "int", "Span", "Span | None", "Type", "Type |
 
 
 @cache
-def _fields_with_nodes(kind: type) -> tuple[str, ...] | None:
-    if not is_dataclass(kind):
+def fields_with_nodes(kind: type) -> tuple[str, ...] | None:
+    """None for what is no node."""
+    if kind.__module__ != __name__ or issubclass(kind, tuple | Enum):
         return None
-    return () if issubclass(kind, _LEAVES) else tuple(each.name for each in fields(kind) if each.type not in _PLAIN)
+    return (
+        ()
+        if issubclass(kind, _LEAVES)
+        else tuple(name for name, it in kind.__annotations__.items() if it not in _PLAIN)
+    )
 
 
 def walk(root: Expr | Stmt | Function) -> Iterator[object]:
@@ -687,7 +691,7 @@ def walk(root: Expr | Stmt | Function) -> Iterator[object]:
         item = stack.pop()
         if type(item) is tuple:
             stack += item
-        elif (names := _fields_with_nodes(type(item))) is not None:
+        elif (names := fields_with_nodes(type(item))) is not None:
             yield item
             for name in names:
                 stack.append(getattr(item, name))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import tomllib
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
@@ -11,6 +10,8 @@ from enum import StrEnum
 from functools import cache, cached_property
 from itertools import product
 from typing import Any
+
+import tomli
 
 from launchlint import data
 from launchlint.core.errors import UsageError
@@ -160,6 +161,7 @@ class Model:
 Row = Mapping[str, Any]
 _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])")
 _CHOICE = re.compile(r"\{([^{}]*)\}")
+_START = 3
 _VERSION = re.compile(r"(_v\d)?(_64)?$")
 
 
@@ -185,16 +187,20 @@ def _model(row: Row, *, overrides: bool) -> Model:
     )
 
 
-def names_of(row: Row) -> Iterator[str]:
+def names_of(row: Row) -> list[str]:
     """`cublas{S,D}gemm` stands for two names, as in a shell."""
-    for name in row["names"]:
-        parts = _CHOICE.split(name)
-        yield from map("".join, product(*(part.split(",") if i % 2 else [part] for i, part in enumerate(parts))))
+    return [each for name in row["names"] for each in (_expanded(name) if "{" in name else (name,))]
+
+
+@cache
+def _expanded(name: str) -> list[str]:
+    parts = _CHOICE.split(name)
+    return list(map("".join, product(*(part.split(",") if i % 2 else [part] for i, part in enumerate(parts)))))
 
 
 def unversioned(name: str) -> str:
     """CUDA's headers define `cuMemFree` as `cuMemFree_v2`, and cuBLAS has a `_64` twin for wider counts."""
-    return _VERSION.sub("", name) if name.startswith(("cu", "hipblas", "rocblas")) else name
+    return _VERSION.sub("", name) if name[-1:].isdigit() and name.startswith(("cu", "hipblas", "rocblas")) else name
 
 
 class Models:
@@ -260,12 +266,21 @@ class _Table:
                     plain[name] = model
         plain |= {name: replace(plain[name], overloads=tuple(models)) for name, models in overloads.items()}
         self._exact = {name: model for name, model in plain.items() if "*" not in name}
-        patterns = ((name.split("*"), model) for name, model in plain.items() if "*" in name)
-        self._patterns = [(max(parts, key=len), parts, model) for parts, model in patterns]
+        self._patterns: dict[str, list[tuple[str, list[str], Model]]] = {"": []}
+        """By how a name starts, those that it may fit. Any may fit the ones that are under no start."""
+        for parts, model in ((name.split("*"), model) for name, model in plain.items() if "*" in name):
+            if len(start := parts[0][:_START]) == _START and start not in self._patterns:
+                self._patterns[start] = list(self._patterns[""])
+            for listed in [self._patterns[start]] if len(start) == _START else self._patterns.values():
+                listed.append((max(parts, key=len), parts, model))
 
     def find(self, name: str) -> Model | None:
-        matching = (model for literal, parts, model in self._patterns if literal in name and _fits(name, parts))
-        return self._exact.get(name) or self._exact.get(name.removeprefix("std::")) or next(matching, None)
+        if found := self._exact.get(name) or self._exact.get(name.removeprefix("std::")):
+            return found
+        for literal, parts, model in self._patterns.get(name[:_START], self._patterns[""]):
+            if literal in name and _fits(name, parts):
+                return model
+        return None
 
 
 def _fits(name: str, parts: list[str]) -> bool:
@@ -280,7 +295,7 @@ def _fits(name: str, parts: list[str]) -> bool:
 
 @cache
 def documents() -> list[dict[str, Any]]:
-    return [tomllib.loads(page.read_text("utf-8")) for page in sorted(data.RULES.joinpath("models").glob("*.toml"))]
+    return [tomli.loads(page.read_text("utf-8")) for page in sorted(data.RULES.joinpath("models").glob("*.toml"))]
 
 
 @cache

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence, Set
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple, Protocol
 
 from launchlint import ir
+from launchlint.core.records import mutable
 from launchlint.core.spans import Span
 from launchlint.core.witnesses import Flow
 from launchlint.effects import vocabulary as does
@@ -47,7 +48,7 @@ Chain = tuple[Field | Atom, ...]
 """The fields on the way to a pointer, after the global variable that they start from if there is one."""
 
 
-@dataclass(eq=False)
+@mutable
 class Summary:
     function: ir.Function
     inputs: list[Atom] = field(default_factory=list)
@@ -133,6 +134,9 @@ class Kernels(Protocol):
 
     def indexing(self, launch: does.Launch, kernel: FunctionValue, function: ir.Function) -> Summary | None:
         """As `launched`, but only of how it tests its indices, and of where it uses memory. None if it tests none."""
+
+    def opening(self, launch: does.Launch, kernel: FunctionValue, function: ir.Function) -> Summary | None:
+        """As `launched`, but only up to where it may first wait for the kernel ahead. None if it never does."""
 
     def may_be_specialized(self, function: ir.Function) -> bool:
         """Whether it is a template, and the file has another body that a launch of it may run."""

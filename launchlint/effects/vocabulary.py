@@ -6,12 +6,12 @@ for `return`, `break`, `switch`, `goto` and `catch` alike.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, StrEnum, auto
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from launchlint import ir
-from launchlint.core.records import Tag, node
+from launchlint.core.records import Tag, mutable, node
 from launchlint.effects.handles import On
 from launchlint.effects.store import Snapshot
 from launchlint.effects.values import Dim3, Place, Site, Value
@@ -90,7 +90,7 @@ class Pace(Enum):
     """An outer loop has come round, and one turn stands for all."""
 
 
-@dataclass(eq=False)
+@mutable
 class Loop:
     site: Site
     pace: Pace
@@ -547,7 +547,7 @@ class Difference:
     """Whether it is a call that does nothing else."""
 
 
-@dataclass(eq=False)
+@mutable
 class Divide:
     site: Site
     dividend: Term

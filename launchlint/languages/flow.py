@@ -19,7 +19,6 @@ _AXES = "xyz"
 _LONGEST_PATH = 6
 _NUMBERS = (ir.Kind.INTEGER, ir.Kind.REAL, ir.Kind.PARAMETER, ir.Kind.UNKNOWN)
 """In a template, a number's type may be a parameter, or not yet deduced."""
-_NOT_CODE = (ir.Variable, ir.Lost, ir.FunctionName)
 
 _Path = tuple[object, ...]
 """A variable, or `ir.This`, and then the names of members."""
@@ -57,18 +56,23 @@ def _trace(route: Sequence[Span], grid: Grid, running: Sequence[ir.Function]) ->
 def origins_of(grid: Grid, running: Sequence[ir.Function]) -> set[Span]:
     """The places of all that the grid is worked out from, in the outermost function whose text holds the launch."""
     function = next((each for each in running if each.span.holds(grid.route[-1])), None)
+    return _origins(function, grid.route[-1], tuple(grid.arguments or (0,))) if function else set()
+
+
+@lru_cache(1)
+def _origins(function: ir.Function, launch: Span, positions: tuple[int, ...]) -> set[Span]:
     stores: dict[object, list[ir.Declare | ir.Assign]] = {}
     pending: list[ir.Expr | ir.Stmt] = []
-    for node in ir.walk(function) if function else ():
+    for node in ir.walk(function):
         match node:
             case ir.Declare(variable):
                 stores.setdefault(variable, []).append(node)
             case ir.Assign(target) if path := _path(target):
                 stores.setdefault(path[0], []).append(node)
-            case ir.Launch(configuration=(first, *_)) if node.span == grid.route[-1]:
+            case ir.Launch(configuration=(first, *_)) if node.span == launch:
                 pending.append(first)
-            case ir.Call(arguments=arguments) if node.span == grid.route[-1]:
-                pending += (each for i, each in enumerate(arguments) if i in (grid.arguments or (0,)))
+            case ir.Call(arguments=arguments) if node.span == launch:
+                pending += (each for i, each in enumerate(arguments) if i in positions)
     found = set()
     for node in (each for root in pending for each in ir.walk(root)):
         match node:
@@ -81,12 +85,11 @@ def origins_of(grid: Grid, running: Sequence[ir.Function]) -> set[Span]:
 
 
 def children(node: object) -> Iterator[object]:
-    names = () if isinstance(node, _NOT_CODE) else getattr(node, "__dataclass_fields__", ())
-    pending = [getattr(node, name) for name in names]
+    pending = [getattr(node, name) for name in ir.fields_with_nodes(type(node)) or ()]
     for each in pending:
         if type(each) is tuple:
             pending += each
-        elif hasattr(each, "__dataclass_fields__"):
+        elif ir.fields_with_nodes(type(each)) is not None:
             yield each
 
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
 from launchlint import ir
-from launchlint.core.records import Tag, node
+from launchlint.core.records import Tag, mutable, node
 from launchlint.effects.values import Dim3, FunctionValue, Place, Site, Value
 from launchlint.models import Memory
 from launchlint.ordering.inspection import Body
@@ -93,7 +93,7 @@ class OptIn(NamedTuple):
     root: ir.Function
 
 
-@dataclass(eq=False)
+@mutable
 class Launch:
     """One launch, as one root reaches it by one chain of calls. The turns of the loops around it are merged."""
 
@@ -187,7 +187,7 @@ class Event(Tag):
     CHANGES_DEVICE = auto()
 
 
-@dataclass(eq=False)
+@mutable
 class Loop:
     site: Site
     outer: tuple[Loop, ...]
@@ -213,7 +213,7 @@ class Loop:
     """Whether a clock is read, or an event recorded, between the launch before it and its start."""
 
 
-@dataclass(eq=False)
+@mutable
 class Graph:
     """One place that instantiates a graph."""
 
@@ -263,7 +263,7 @@ class Breach(NamedTuple):
     """False if it rests on two streams from outside being different."""
 
 
-@dataclass(eq=False)
+@mutable
 class Capture:
     start: Operation
     is_blocking: bool | None
@@ -294,7 +294,7 @@ class Transfer(NamedTuple):
     place: Place
 
 
-@dataclass
+@mutable
 class Facts:
     linking: ir.Linking = field(default_factory=ir.Linking)
     per_thread_default_stream: bool = False

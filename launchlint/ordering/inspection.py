@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
 
 from launchlint import ir
+from launchlint.core.records import mutable
 from launchlint.effects.values import Allocation, Place, Site
 from launchlint.sizes.threads import Layout, Threads
 from launchlint.symbolic.terms import Atom, Term
 
 
-@dataclass
+@mutable
 class Body:
     """What a run of a kernel showed."""
 

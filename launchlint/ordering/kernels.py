@@ -35,6 +35,10 @@ class Hints(NamedTuple):
     may_use_dynamic_shared_memory: Callable[[str], bool]
 
 
+def is_tiny(grid: Dim3, block: Dim3) -> bool:
+    return grid.total().value == 1 and (block.total().value or WARP + 1) <= WARP
+
+
 class KernelWalk(Walk):
     def __init__(
         self,
@@ -51,16 +55,12 @@ class KernelWalk(Walk):
         self._threads = Threads(grid, block)
         self._launch_child = child
         self.inspection = Inspection(self._threads) if inspects else None
-        self._is_tiny = grid.total().value == 1 and (block.total().value or WARP + 1) <= WARP
+        self._is_tiny = is_tiny(grid, block)
         self._work: dict[Work, None] = {}
         self._ranges: Counter[tuple[Atom, bool]] = Counter()
         self._polled: set[Place] = set()
         self._children: list[Launch] = []
         self._strided: list[Loop] = []
-
-    @property
-    def is_watching(self) -> bool:
-        return self._is_tiny or self.inspection is not None
 
     def recurs(self) -> bool:
         """Whether an ancestor has already run this kernel at this size."""

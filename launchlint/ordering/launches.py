@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from math import inf
 
+from launchlint import ir
 from launchlint.core.records import record
 from launchlint.core.spans import Span
 from launchlint.effects import vocabulary as does
@@ -14,7 +15,7 @@ from launchlint.effects.summary import Kernels
 from launchlint.effects.values import Closure, Dim3, FunctionValue, Pointer, Site, Value, as_term, turns_in
 from launchlint.ordering.facts import Conflict, EarlyRead, Event, Instance, Launch
 from launchlint.ordering.inspection import Inspection
-from launchlint.ordering.kernels import Hints, KernelWalk
+from launchlint.ordering.kernels import Hints, KernelWalk, is_tiny
 from launchlint.ordering.order import Work
 from launchlint.ordering.run import Run
 from launchlint.ordering.scope import Scope
@@ -93,11 +94,14 @@ class Launches:
         self._note_in_loops(fact, seen, request)
         if parent:
             parent.reached(fact, is_first=fact is seen)
-        work, inspection = self._replay(fact, request, inspects=self._raises_a_question(fact, request, fact is seen))
-        if inspection:
-            fact.body = inspection.conclude()
-            if self._starts_early(request):
-                fact.early_read = self._early_read(request, inspection)
+        is_early = fact.function is not None and self._starts_early(request)
+        is_asked = is_early if fact is seen else self._is_repeated(fact)
+        work: list[Work] = []
+        if not (inspection := self._opening(fact, request) if is_asked and fact is seen else None):
+            work, inspection = self._replay(fact, request, inspects=is_asked)
+            fact.body = inspection.conclude() if inspection else fact.body
+        if inspection and is_early:
+            fact.early_read = fact.early_read or self._early_read(request, inspection)
         if not parent:
             self._latest[request.stream] = fact, request
         return fact, work
@@ -202,16 +206,29 @@ class Launches:
     def _starts_early(self, request: Request) -> bool:
         return self._run.state.knowledge.decide(request.scope.condition(request.effect.starts_early)) is not False
 
-    def _raises_a_question(self, fact: Launch, request: Request, is_first: bool) -> bool:
+    def _is_repeated(self, fact: Launch) -> bool:
         """Whether a rule needs to know more of the kernel. Most launches do not, and kernels are costly to read."""
-        run = self._run
-        if fact.function is None:
-            return False
-        if not is_first:
-            loop = run.loops[-1].fact if run.loops and not run.on_device else None
-            is_repeated = loop and len(loop.launches) == 1 and not (loop.arguments_vary or loop.shapes_vary)
-            return bool(is_repeated and fact.body is None)
-        return self._starts_early(request)
+        loop = self._run.loops[-1].fact if self._run.loops and not self._run.on_device else None
+        is_alike = loop and len(loop.launches) == 1 and not (loop.arguments_vary or loop.shapes_vary)
+        return bool(is_alike and fact.body is None)
+
+    def _sees_memory(self, request: Request) -> bool:
+        return self._hints.has_managed_variables or any(map(self._run.reaches_host_memory, request.buffers))
+
+    def _is_telling(self, request: Request, function: ir.Function) -> bool:
+        """Whether a kernel has to be replayed, whatever memory it is given."""
+        return is_tiny(request.grid, request.block) or self._hints.may_launch_children(function.key)
+
+    def _opening(self, fact: Launch, request: Request) -> Inspection | None:
+        """What a kernel reads before it waits for the one ahead. None unless that is all there is to learn of it."""
+        run, kernel, function = self._run, _as_named(request), fact.function
+        if not (function and kernel) or fact.parent or fact.written.span in run.suspects:
+            return None
+        if self._sees_memory(request) or self._is_telling(request, function):
+            return None
+        walk = KernelWalk(run, fact, request.grid, request.block, self._child, inspects=True)
+        walk.replay(self._kernels.opening(request.effect, kernel, function), request.scope)
+        return walk.inspection if walk.inspection and walk.inspection.body.waits_for_dependency else None
 
     def _replay(self, fact: Launch, request: Request, *, inspects: bool) -> tuple[list[Work], Inspection | None]:
         run, kernel, function = self._run, _as_named(request), fact.function
@@ -219,10 +236,11 @@ class Launches:
             return [], None
         is_suspect = fact.written.span in run.suspects and self._followed[fact.written.span] < _MOST_FOLLOWED
         self._followed[fact.written.span] += is_suspect
-        sees_memory = is_suspect or self._hints.has_managed_variables
-        sees_memory = sees_memory or any(map(run.reaches_host_memory, request.buffers))
+        sees_memory = is_suspect or self._sees_memory(request)
+        if not (sees_memory or inspects or self._is_telling(request, function)):
+            return [], None
         walk = KernelWalk(run, fact, request.grid, request.block, self._child, inspects=inspects)
-        if walk.recurs() or not (sees_memory or walk.is_watching or self._hints.may_launch_children(function.key)):
+        if walk.recurs():
             return [], None
         in_detail = not (inspects or run.follows_device_memory)
         summary = self._kernels.launched(request.effect, kernel, function, in_detail=in_detail, anywhere=sees_memory)

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Set
-from dataclasses import dataclass, field
+from dataclasses import field
 from itertools import filterfalse
 
 from launchlint import ir
+from launchlint.core.records import mutable
 from launchlint.effects.kinds import Kinds
 from launchlint.effects.values import Allocation, Field, Place, Pointer, Site, Value, as_place, as_term, scalars
 from launchlint.effects.vocabulary import Unknown
@@ -26,7 +27,7 @@ class OutOfSteps(Exception):
     """The replay has used up its allowance of work."""
 
 
-@dataclass(eq=False)
+@mutable
 class LoopRun:
     fact: Loop
     may_spin: bool

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from launchlint.core.records import mutable
 from launchlint.effects import vocabulary as does
 from launchlint.effects.rewriting import Rewriting, Settling, Start
 from launchlint.effects.values import Place, Site, Value, as_place
@@ -12,7 +13,7 @@ from launchlint.symbolic import terms
 from launchlint.symbolic.terms import ZERO, Term
 
 
-@dataclass(slots=True)
+@mutable
 class Scope:
     steps: tuple[Rewriting, ...] = field(default_factory=lambda: (Start(),))
     """Innermost first."""

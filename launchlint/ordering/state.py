@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
+from launchlint.core.records import mutable
 from launchlint.effects import store
 from launchlint.effects.handles import CURRENT_DEVICE
 from launchlint.effects.values import Allocation, as_term, part
@@ -30,7 +31,7 @@ class Capturing(NamedTuple):
     when: Term = TRUE
 
 
-@dataclass(slots=True)
+@mutable
 class State(Paths):
     queue: order.Queue = ()
     drains: int = 0

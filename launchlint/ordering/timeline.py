@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
 from launchlint import ir
-from launchlint.core.records import Tag
+from launchlint.core.records import Tag, mutable
 from launchlint.effects import vocabulary as does
 from launchlint.effects.handles import Omission
 from launchlint.effects.values import Site, as_term
@@ -69,7 +69,7 @@ class Turn(NamedTuple):
     serial: int
 
 
-@dataclass(eq=False)
+@mutable
 class Operation:
     action: Action
     name: str
@@ -144,7 +144,7 @@ class Interval(NamedTuple):
     end: Operation
 
 
-@dataclass(eq=False)
+@mutable
 class Timeline:
     """The first turns of a loop are here as they run, and then one or two that stand for all the rest."""
 

@@ -64,8 +64,11 @@ class _Words:
     def __init__(self, rows: Iterable[Row], known: models.Models) -> None:
         self._exact: dict[str, list[tuple[str, Does]]] = {}
         self._patterns: list[tuple[str, str, str, Does]] = []
+        by_model: dict[int, Does] = {}
         for name in (name for row in rows for name in models.names_of(row)):
-            if (model := known.find(name)) and (does := _does(model)):
+            if (model := known.find(name)) and id(model) not in by_model:
+                by_model[id(model)] = _does(model)
+            if does := by_model.get(id(model)):
                 *scopes, word = name.removesuffix("::(constructor)").split("::")
                 scope = scopes[-1] if scopes else ""
                 if "*" in word:

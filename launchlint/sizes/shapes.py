@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 from typing import NamedTuple, Protocol
 
+from launchlint.core.records import mutable
 from launchlint.core.spans import Span
 from launchlint.core.witnesses import Flow
 from launchlint.effects.summary import THREAD
@@ -71,7 +71,7 @@ class Surroundings(Protocol):
         """Whether the kernel is shown to use no memory in threads past its limit."""
 
 
-@dataclass(eq=False)
+@mutable
 class Shape:
     """A launch's configuration at one of the times that it is reached."""
 

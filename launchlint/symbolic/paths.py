@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import reduce
 from itertools import compress, count
 from operator import is_not
 from typing import NamedTuple, Self
 
+from launchlint.core.records import mutable
 from launchlint.symbolic import terms
 from launchlint.symbolic.knowledge import Knowledge
 from launchlint.symbolic.terms import TRUE, Term
@@ -26,7 +27,7 @@ class Parting(NamedTuple):
     in_second: Term
 
 
-@dataclass(slots=True)
+@mutable
 class Paths:
     """A subclass adds what is known on them, and says how that is copied and joined."""
 

@@ -99,12 +99,11 @@ class Answers:
             return False
         edited += (path for path, before in digests.items() if library.digest_of(path) != before)
         self._is_changed = True
+        if len(edited) > _MOST_EDITS or not all(map(self._has_the_same_words, edited)):
+            return False
+        library.found |= self._evidence.found
         # A question about one file may lead to another's symbols by their numbers, so those are compared first.
-        return len(edited) <= _MOST_EDITS and all(
-            check(path)
-            for check in (self._has_the_same_words, self._looks_the_same, self._does_the_same)
-            for path in edited
-        )
+        return all(map(self._looks_the_same, edited)) and all(map(self._does_the_same, edited))
 
     @cached_property
     def _evidence(self) -> _Evidence:

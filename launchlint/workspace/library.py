@@ -27,6 +27,8 @@ _SEARCHES_WORTH_A_VOCABULARY = 24
 """Listing each file's distinct words takes as long as about this many searches of its text."""
 _MOST_FILES_OUTSIDE_THE_VOCABULARY = 20
 """Until more have been edited, to list their words on each run is quicker than to store all files' again."""
+_FEW_FILES = 8
+"""To search so many is quicker than to load a stored vocabulary."""
 _LAUNCH, _PASTED = "<<<", "##"
 """These stand among the words that were searched for. A pasted prefix is written before the second."""
 _PASTE = lazy(rb"##")
@@ -37,7 +39,7 @@ _LONGEST_PREFIX = 32
 class Library:
     """An implementation of `program.index.Files`, which notes what it is asked. It caches by content."""
 
-    QUESTIONS = ("outline", "includes", "may_define")
+    QUESTIONS = ("outline", "includes", "may_define", "mentions")
 
     def __init__(self, headers: Headers, root: str, cache: Cache | None) -> None:
         self._headers = headers
@@ -49,6 +51,7 @@ class Library:
         self._steps: dict[str, Steps] = {}
         self._includes: dict[str, list[str]] = {}
         self._lacking: set[tuple[str, Declared]] = set()
+        self._mentions: dict[tuple[str, str], bool] = {}
         self.found: dict[str, list[str]] = {}
         """By each word that was searched for, the files that have it."""
         self.namesakes: dict[str, list[str]] = {}
@@ -152,10 +155,13 @@ class Library:
         return self._steps[path].of(function)
 
     def mentioning(self, word: str, among: Iterable[str] | None = None) -> Sequence[str]:
-        if among is not None and self._vocabulary is None and self._cache is None:
-            return self._search(word, sorted(among))
         if among is not None:
-            return sorted(set(among).intersection(self.mentioning(word)))
+            paths = sorted(among)
+            is_indexed = self._vocabulary or word in self.found or (self._cache and len(paths) > _FEW_FILES)
+            if is_indexed:
+                return sorted(set(paths).intersection(self.mentioning(word)))
+            self._mentions |= {(each, word): bool(self._search(word, [each])) for each in paths}
+            return [each for each in paths if self._mentions[each, word]]
         if word not in self.found:
             if self._vocabulary is None and (self._cache or len(self.found) >= _SEARCHES_WORTH_A_VOCABULARY):
                 self._vocabulary = _Vocabulary(self.paths, self._words())
@@ -186,11 +192,14 @@ class Library:
         yield from ((path, ["outline"], self.outline(path)) for path in self._symbols)
         yield from ((path, ["includes"], found) for path, found in self._includes.items())
         yield from ((path, ["may_define", declared], False) for path, declared in self._lacking)
+        yield from ((path, ["mentions", word], reply) for (path, word), reply in self._mentions.items())
 
     def repeat(self, path: str, question: Sequence[Any]) -> object:
         match question:
             case ["may_define", declared]:
                 return may_define(self._text(path), Declared(*declared))
+            case ["mentions", word]:
+                return bool(self._search(word, [path]))
             case ["includes"]:
                 return self.includes(path)
         return self.outline(path)

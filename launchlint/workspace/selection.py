@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from launchlint.core.errors import UsageError, cause
 from launchlint.core.findings import Failure, Gap
+from launchlint.core.records import mutable
 from launchlint.languages.suffixes import SUFFIXES, is_fortran, suffix
 from launchlint.workspace.parts import without_included_parts
 from launchlint.workspace.paths import first_of, shown
@@ -53,7 +54,7 @@ def _by_graph(roots: Mapping[str, str], plan: Plan) -> Iterator[tuple[str, list[
     return ((root, paths) for (root, _), paths in groups.items())
 
 
-@dataclass
+@mutable
 class Callers:
     tasks: dict[str, Task] = field(default_factory=dict)
     callees: dict[str, set[str]] = field(default_factory=dict)

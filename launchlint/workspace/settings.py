@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import os
-import tomllib
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import field, fields
 from pathlib import Path
 from typing import Any, TypeVar
+
+import tomli
 
 from launchlint import catalog
 from launchlint.core.errors import UsageError, cause, suggestion
@@ -81,13 +82,13 @@ def _load(path: str) -> Settings | None:
         raw = Path(path).read_bytes()
         if is_shared and b"launchlint" not in raw:
             return None
-        table = tomllib.loads(raw.decode("utf-8-sig"))
+        table = tomli.loads(raw.decode("utf-8-sig"))
         if is_shared:
             table = _table(table.get("tool", {})).get("launchlint")  # type: ignore[assignment]
         return None if table is None else _settings(_table(table), path)
     except UnicodeDecodeError:
         raise UsageError(f"{shown(path)}: it is not UTF-8 text, as TOML must be") from None
-    except (OSError, tomllib.TOMLDecodeError, UsageError) as error:
+    except (OSError, tomli.TOMLDecodeError, UsageError) as error:
         raise UsageError(f"{shown(path)}: {cause(error)}") from None
 
 

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
 from launchlint import ir
+from launchlint.core.records import mutable
 from launchlint.effects.values import Operand, Pointer, Reference, Step, Value
 from launchlint.languages.evaluation.state import State
 from launchlint.symbolic.terms import Atom
@@ -23,7 +24,7 @@ def is_vague(type: ir.Type) -> bool:
     return type.kind is ir.Kind.PARAMETER or (type.kind is ir.Kind.UNKNOWN and not type.name)
 
 
-@dataclass(eq=False)
+@mutable
 class Target:
     """Where some jumps meet, and the paths that are on their way there."""
 
@@ -31,7 +32,7 @@ class Target:
     label: object = field(default_factory=object)
 
 
-@dataclass
+@mutable
 class Exits:
     """Where `break` and `continue` leave their paths. A `switch` takes no `continue`."""
 
@@ -40,7 +41,7 @@ class Exits:
     continues: Target | None = None
 
 
-@dataclass(eq=False)
+@mutable
 class Frame:
     function: ir.Function | None
     calls: tuple[Step, ...] = ()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cache
 
 from launchlint import ir
@@ -27,7 +28,7 @@ class KernelLibrary:
     def __init__(self, library: Library) -> None:
         self._library = library
         self._program = library.program
-        self._skeleton = cache(self._cut_down)
+        self._skeleton, self._opening = cache(self._cut_down), cache(self._up_to_its_wait)
 
     def _evaluator(self, function: ir.Function, *, in_detail: bool = False) -> Evaluator:
         return Evaluator(self._library, Summary(function), STEPS_ON_DEVICE, on_device=True, is_close=in_detail)
@@ -71,6 +72,17 @@ class KernelLibrary:
 
     def indexing(self, launch: does.Launch, kernel: FunctionValue, function: ir.Function) -> Summary | None:
         cut = self._skeleton(function.key)
+        return self._run(launch, kernel, cut, in_detail=False) if cut else None
+
+    def _up_to_its_wait(self, key: str) -> ir.Function | None:
+        function = self._program.function(key)
+        for count, statement in enumerate(function.body.statements if function.body else (), 1):
+            if function.body and self._library.scans.of(statement).waits_for_a_kernel:
+                return replace(function, body=replace(function.body, statements=function.body.statements[:count]))
+        return None
+
+    def opening(self, launch: does.Launch, kernel: FunctionValue, function: ir.Function) -> Summary | None:
+        cut = self._opening(function.key)
         return self._run(launch, kernel, cut, in_detail=False) if cut else None
 
     def may_be_specialized(self, function: ir.Function) -> bool:

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from launchlint import ir
+from launchlint.core.records import mutable
 from launchlint.languages.evaluation import classes
 from launchlint.models import Effect, Memory, Model, Models
 
@@ -18,7 +18,7 @@ _SMALL = 250
 _DEEPEST = 40
 
 
-@dataclass
+@mutable
 class Scan:
     """Its callees are included."""
 
@@ -27,6 +27,8 @@ class Scan:
     cuda: bool = False
     copies: bool = False
     """It may leave a copy queued."""
+    waits_for_a_kernel: bool = False
+    """It is device code that may wait for the kernel ahead of its own."""
     unknown_calls: bool = False
     loops: bool = False
     size: int = 0
@@ -39,6 +41,7 @@ class Scan:
         self.effects |= other.effects
         self.cuda |= other.cuda
         self.copies |= other.copies
+        self.waits_for_a_kernel |= other.waits_for_a_kernel
         self.unknown_calls |= other.unknown_calls
         self.loops |= other.loops
         self.size += other.size
@@ -50,7 +53,7 @@ def _of_row(model: Model | None) -> Scan:
     is_a_container = model.effect is Effect.ALLOCATE and bool(model.returns) and model.memory is Memory.PAGEABLE
     matters = not (model.effect in _INERT or is_a_container) or model.serializes
     copies = model.effect in _COPIES and model.is_asynchronous and not model.blocks
-    return Scan(matters, model.status and matters, copies)
+    return Scan(matters, model.status and matters, copies, model.effect is Effect.DEPENDENCY_WAIT)
 
 
 class Scans:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import field
 
+from launchlint.core.records import mutable
 from launchlint.effects.store import Snapshot, Store, initial
 from launchlint.effects.values import Allocation, choose
 from launchlint.symbolic.paths import Parting, Paths
@@ -15,7 +16,7 @@ def is_made_here(base: Atom) -> bool:
     return isinstance(base.meaning, Allocation) and base.meaning.certain and base.meaning.site is not None
 
 
-@dataclass(slots=True)
+@mutable
 class State(Paths):
     store: Store = field(default_factory=dict)
 

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import NamedTuple
 
+from launchlint.core.records import mutable
 from launchlint.effects import vocabulary as does
 from launchlint.effects.values import Site, Value, as_term
 from launchlint.effects.vocabulary import Change
@@ -19,7 +20,7 @@ from launchlint.symbolic import terms
 from launchlint.symbolic.terms import Atom, Term
 
 
-@dataclass(eq=False)
+@mutable
 class Recipe:
     """The nodes of a `cudaGraph_t`."""
 

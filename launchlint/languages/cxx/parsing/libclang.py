@@ -135,6 +135,8 @@ _EXTERNAL_LINKAGE = 4
 _PROTECTED_OR_PRIVATE = (2, 3)
 _INCOMPLETE = 0x02  # Spares instantiating function templates. Only their patterns are read.
 _ERROR = 3
+_IN_A_MACRO = 1 << 31
+"""A lower raw location is its file's first one plus an offset."""
 
 
 class _String(Structure):
@@ -201,6 +203,7 @@ class Cursor(Structure):
     identity: int
     """For a declaration, a number that no other declaration of this parse has."""
     statement: int
+    _extent: _Range | None = None
 
     def children(self) -> list[Cursor]:
         found: list[Cursor] = []
@@ -209,7 +212,9 @@ class Cursor(Structure):
 
     def operands(self) -> list[Cursor]:
         """The children that are expressions."""
-        return [child for child in self.children() if 100 <= child.kind < 200]
+        found: list[Cursor] = []
+        _c.visitChildren(self, _collect_operand, found)
+        return found
 
     def is_expression(self) -> bool:
         return 100 <= self.kind < 200
@@ -334,9 +339,14 @@ class Cursor(Structure):
     def has_attributes(self) -> bool:
         return bool(_c.Cursor_hasAttrs(self))
 
+    def extent(self) -> _Range:
+        if self._extent is None:
+            self._extent = _c.getCursorExtent(self)
+        return self._extent
+
     def raw_extent(self) -> tuple[int, int]:
         """Equal for two cursors only if they cover the same tokens, even inside a macro."""
-        extent = _c.getCursorExtent(self)
+        extent = self._extent or self.extent()
         return extent.begin, extent.end
 
 
@@ -346,6 +356,13 @@ _Visitor = ctypes.CFUNCTYPE(c_int, Cursor, Cursor, ctypes.py_object)
 @_Visitor  # type: ignore[untyped-decorator]
 def _collect(child: Cursor, _parent: Cursor, found: list[Cursor]) -> int:
     found.append(child)
+    return 1
+
+
+@_Visitor  # type: ignore[untyped-decorator]
+def _collect_operand(child: Cursor, _parent: Cursor, found: list[Cursor]) -> int:
+    if 100 <= child.kind < 200:
+        found.append(child)
     return 1
 
 
@@ -404,14 +421,16 @@ _SIGNATURES: dict[tuple[Any, ...], str] = {
         "parseTranslationUnit2"
     ),
 }
+_BY_NAME = {name: types for types, names in _SIGNATURES.items() for name in names.split()}
 
 
 class _Library:
     """libclang's functions without their `clang_` prefix, bound on first use."""
 
     def __getattr__(self, name: str) -> Any:
-        function = getattr(_load(), "clang_" + name)
-        function.restype, *function.argtypes = next(key for key, names in _SIGNATURES.items() if name in names.split())
+        # Only a parse is long enough to be worth letting other threads run.
+        function = getattr(_load(ctypes.CDLL if name.startswith("parse") else ctypes.PyDLL), "clang_" + name)
+        function.restype, *function.argtypes = _BY_NAME[name]
         setattr(self, name, function)
         return function
 
@@ -420,18 +439,16 @@ _c = _Library()
 
 
 @cache
-def _load() -> ctypes.CDLL:
+def _load(kind: type[ctypes.CDLL]) -> ctypes.CDLL:
     spec = find_spec("clang")
     for folder in (spec and spec.submodule_search_locations) or ():
         for library in Path(folder, "native").glob("libclang.*"):
-            return _checked(ctypes.CDLL(str(library)), library)
+            return _checked(kind(str(library)), library)
     raise UsageError("the libclang package is missing or another 'clang' package hides it: reinstall libclang==18.1.1")
 
 
 def _checked(library: ctypes.CDLL, path: Path) -> ctypes.CDLL:
-    if lacking := [
-        name for names in _SIGNATURES.values() for name in names.split() if not hasattr(library, "clang_" + name)
-    ]:
+    if lacking := [name for name in _BY_NAME if not hasattr(library, "clang_" + name)]:
         raise UsageError(
             f"the libclang at {path} is too old, since it lacks clang_{lacking[0]}: install libclang==18.1.1"
         )
@@ -469,6 +486,9 @@ class TranslationUnit:
         self._handle = c_void_p()
         self._names: dict[int | None, str] = {None: ""}
         self._positions: dict[int, tuple[str, int]] = {}
+        self._sizes = {name: len(text) for name, text in files.items()}
+        self._latest = "", 0, -1
+        """The file of the latest place outside a macro, and the raw locations of its two ends."""
         self._declarations: list[Cursor] = []
         self._file, self._offset = c_void_p(), c_uint()
         self._outputs = (byref(self._file), None, None, byref(self._offset))
@@ -518,7 +538,7 @@ class TranslationUnit:
         return spans
 
     def span(self, cursor: Cursor) -> Span:
-        return self._span(_c.getCursorExtent(cursor))
+        return self._span(cursor._extent or cursor.extent())
 
     def position(self, cursor: Cursor) -> tuple[str, int]:
         """Where a declaration's or a member's name stands."""
@@ -534,6 +554,9 @@ class TranslationUnit:
         return text
 
     def _span(self, extent: _Range) -> Span:
+        path, first, final = self._latest
+        if first <= (start := extent.begin) < (end := extent.end) <= final:
+            return Span(path, start - first, end - first)
         known, manager, options = self._positions, extent.manager, extent.options
         path, start = known.get(extent.begin) or self._position(_Location(manager, options, extent.begin))
         last, end = known.get(extent.end) or self._position(_Location(manager, options, extent.end))
@@ -544,5 +567,7 @@ class TranslationUnit:
         file = self._file.value
         if file not in self._names:
             self._names[file] = os.path.normpath(_text(_c.getFileName(file)))
-        position = self._positions[location.raw] = self._names[file], self._offset.value
+        path, offset = position = self._positions[location.raw] = self._names[file], self._offset.value
+        if location.raw < _IN_A_MACRO and path in self._sizes:
+            self._latest = path, location.raw - offset, location.raw - offset + self._sizes[path]
         return position

@@ -45,7 +45,8 @@ _CONVENTIONAL = {
         |std(err|out|in)|INFINITY|NAN|M_PI|EOF|errno""",
     Role.DISPATCH_CASE: r"(AT|THO)_(DISPATCH|PRIVATE|QINT_PRIVATE)_CASE\w*",
     Role.FUNCTION: r"""cu(da|blas)?(Create|Destroy|Graphics|Set|Get|Device|Module|Ctx)[A-Z]\w+|cublas[A-Z]\w+
-        |cuMem[A-Z]\w+|U?INT\d+_C|__(byte_perm|u?mul(64)?hi|nv_cvt_\w+|v[a-z]+[24])
+        |cuMem[A-Z]\w+|U?INT\d+_C|__(byte_perm|u?mul(64)?hi|nv_cvt_\w+|v[a-z]+[24]|dp[24]a\w*|halves2\w+)
+        |__(reduce|match)_\w+_sync|__[fd](add|sub|mul|div|maf?|rcp|r?sqrt)_r[dnuz]|__fmaf?_r[dnuz]
         |__h(add|sub|mul|div|fma|max|min|neg|abs)2?|__(double|u?int|u?ll|u?short)2\w+""",
 }
 _BY_CONVENTION = lazy("|".join(f"(?P<{role.name}>{it})" for role, it in _CONVENTIONAL.items()), re.VERBOSE)

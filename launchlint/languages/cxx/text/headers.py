@@ -7,12 +7,13 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import cache, cached_property
 from itertools import islice
 from pathlib import Path
 
 from launchlint.core.patterns import lazy
+from launchlint.core.records import mutable
 from launchlint.core.spans import Span
 from launchlint.languages.cxx.text.computed import header_names, macros_of_flags
 from launchlint.languages.cxx.text.lexer import Include, Macro, Source
@@ -36,7 +37,7 @@ _PLATFORM = lazy(
 _C_LIBRARY = lazy(r"(assert|ctype|errno|float|inttypes|limits|math|memory|signal|std\w+|string|time|unistd)\.h")
 
 
-@dataclass
+@mutable
 class Closure:
     """A file and every project header that it may include, whichever way the `#if`s go."""
 
