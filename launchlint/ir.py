@@ -9,7 +9,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from enum import Enum, auto
-from functools import cache
 from typing import NamedTuple, Protocol, TypeAlias
 
 from launchlint.core.records import Tag, node
@@ -672,16 +671,15 @@ _PLAIN = frozenset({"str", "bool", "int", "Span", "Span | None", "Type", "Type |
 """The annotations of fields that hold no node."""
 
 
-@cache
-def fields_with_nodes(kind: type) -> tuple[str, ...] | None:
-    """None for what is no node."""
-    if kind.__module__ != __name__ or issubclass(kind, tuple | Enum):
-        return None
-    return (
-        ()
-        if issubclass(kind, _LEAVES)
-        else tuple(name for name, it in kind.__annotations__.items() if it not in _PLAIN)
-    )
+class _FieldsWithNodes(dict[type, tuple[str, ...] | None]):
+    def __missing__(self, kind: type) -> tuple[str, ...] | None:
+        is_a_node = kind.__module__ == __name__ and not issubclass(kind, tuple | Enum)
+        fields = kind.__annotations__.items() if is_a_node and not issubclass(kind, _LEAVES) else ()
+        return self.setdefault(kind, tuple(name for name, type in fields if type not in _PLAIN) if is_a_node else None)
+
+
+FIELDS_WITH_NODES: Mapping[type, tuple[str, ...] | None] = _FieldsWithNodes()
+"""By class. None for what is no node."""
 
 
 def walk(root: Expr | Stmt | Function) -> Iterator[object]:
@@ -691,7 +689,7 @@ def walk(root: Expr | Stmt | Function) -> Iterator[object]:
         item = stack.pop()
         if type(item) is tuple:
             stack += item
-        elif (names := fields_with_nodes(type(item))) is not None:
+        elif (names := FIELDS_WITH_NODES[type(item)]) is not None:
             yield item
             for name in names:
                 stack.append(getattr(item, name))

@@ -136,7 +136,8 @@ class Linter:
 
     def linker(self, closure: Closure, task: Task, inquiry: Inquiry | None = None) -> Linker:
         closure_of, knows = partial(self._reader.linked_closure, task=task), self._models_of(task).knows
-        return Linker(task.root, inquiry or self._reader.inquiry(task), closure_of, task.flags, knows)
+        inquiry = inquiry or self._reader.inquiry(task)
+        return Linker(task.root, inquiry, closure_of, task.flags, knows, self._reader.memory(task))
 
     def analyse(
         self, closure: Closure, task: Task, tally: Tally, linker: Linker | None = None

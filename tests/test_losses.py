@@ -149,16 +149,15 @@ def test_an_expression_that_nests_too_deeply_is_a_gap_that_names_the_limit(lint)
     assert (len(report.findings), gap.reason) == (1, "an expression nests deeper than the limit of 1,000")
 
 
-def test_a_libclang_that_is_too_old_is_named(monkeypatch):
+def test_a_libclang_that_is_too_old_is_named():
     class Sixteen(ctypes.CDLL):
         def __getitem__(self, name):
             if name == "clang_getCursorBinaryOperatorKind":
                 raise AttributeError(name)
             return super().__getitem__(name)
 
-    monkeypatch.setattr(ctypes, "CDLL", Sixteen)
     with pytest.raises(launchlint.UsageError, match=r"libclang at .* is too old.*install libclang==18"):
-        libclang._load.__wrapped__()
+        libclang._load(Sixteen)
 
 
 @pytest.mark.parametrize("test", ["", "!"])

@@ -235,3 +235,27 @@ def test_a_static_table_is_not_copied_into_callers_and_reads_the_same_each_time(
     assert levels(lint(table.replace("WHICH", "3"))) == []
     assert written["table"] <= 2
     assert [rule for rule, _ in levels(lint(table.replace("WHICH", "4")))] == ["stale-host-read"]
+
+
+def test_a_kernel_that_may_start_early_is_read_only_up_to_its_wait(lint, monkeypatch):
+    seen, analyse = [], linting.analyse
+    monkeypatch.setattr(linting, "analyse", lambda *given: seen.append(analyse(*given)) or seen[-1])
+    report = lint(f"""{KERNEL}
+        __device__ int before(const int* in) {{ return in[threadIdx.x]; }}
+        __device__ void after(int* out, int x) {{ out[threadIdx.x] = x; }}
+        __global__ void next(int* out, const int* in) {{
+          int x = before(in);
+          cudaGridDependencySynchronize();
+          after(out, x);
+        }}
+        void f(int* a, int* b, cudaStream_t s) {{
+          cudaLaunchAttribute early;
+          early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+          early.val.programmaticStreamSerializationAllowed = 1;
+          cudaLaunchConfig_t config = {{64, 256, 0, s, &early, 1}};
+          k<<<64, 256, 0, s>>>(a);
+          cudaLaunchKernelEx(&config, next, b, a);
+        }}""")
+    assert [each.rule for each in report.findings] == ["pdl-misuse"]
+    evaluated = {key.partition("@")[0] for key in seen[0].evaluations}
+    assert "before" in evaluated and "after" not in evaluated

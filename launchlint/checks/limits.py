@@ -15,6 +15,7 @@ from launchlint.sizes import limits
 from launchlint.sizes.limits import Evidence, Kind, Risk, Risks, Size
 from launchlint.sizes.shapes import Shape
 from launchlint.sizes.variables import is_of_pytorch, name_of
+from launchlint.symbolic.terms import Atom
 
 _SHARED_BYTES = 48 * 1024
 _SHARED_BYTES_ON_REQUEST, _OVERSIZED_SHARED_BYTES = 227 * 1024, 328 * 1024
@@ -141,7 +142,21 @@ def _checked_launches(facts: Facts) -> set[Launch]:
     return found
 
 
-def _reason(risk: Risk, launch: Launch, known: dict[Launch, Risks], is_checked: bool) -> str:
+class _Known:
+    """What all the launches of a file risk, and guard against."""
+
+    def __init__(self, risks: dict[Launch, Risks]) -> None:
+        self.risks = risks
+        self.guarded: dict[bool, dict[Launch, list[Atom]]] = {False: {}, True: {}}
+        """By whether it is against an empty input."""
+        for launch, own in risks.items():
+            for variable, is_empty in own.guarded:
+                self.guarded[is_empty].setdefault(launch, []).append(variable)
+        self.telling = [launch for launch, own in risks.items() if own.guarded or own.tiled]
+        self.careless = {it.site.span for it, own in risks.items() if any(not each.value for each in own.open)}
+
+
+def _reason(risk: Risk, launch: Launch, known: _Known, is_checked: bool) -> str:
     """Why such an input is likely to come. Empty if nothing shows that."""
     is_empty, name = not risk.value, name_of(risk.variable)
     match risk.evidence:
@@ -159,22 +174,22 @@ def _reason(risk: Risk, launch: Launch, known: dict[Launch, Risks], is_checked: 
             return "the GPU may have counted none, and the next error check then fails"
         case Evidence.COUNT if not is_empty:
             return "the size is a dimension of the data, and nothing bounds it"
-    guarded = {it: [each for each, kind in risks.guarded if kind == is_empty] for it, risks in known.items()}
-    if not is_empty and risk.size.term == risk.variable.term and risk.size.kind is Kind.GRID and guarded[launch]:
+    guarded = known.guarded[is_empty]
+    if not is_empty and risk.size.term == risk.variable.term and risk.size.kind is Kind.GRID and launch in guarded:
         return "the launch bounds its other axis, and not this one"
-    for other in (each for each in known if each.site.span != launch.site.span):
-        is_alike = not is_empty and name and name in map(name_of, guarded[other])
-        is_beside = other.root is launch.root and risk.variable in guarded[other]
+    for other in (each for each in known.telling if each.site.span != launch.site.span):
+        is_alike = not is_empty and name and name in map(name_of, guarded.get(other, ()))
+        is_beside = other.root is launch.root and risk.variable in guarded.get(other, ())
         if is_alike or (is_beside and is_checked):
             return f"the launch of {kernel_name(other)} guards against that, and this one does not"
         is_bare = not is_empty and risk.size.kind is Kind.GRID and risk.size.term == risk.variable.term
         # One letter means something else in each function.
-        if is_bare and any(it is risk.variable or (name[1:] and name == name_of(it)) for it in known[other].tiled):
+        if is_bare and any(
+            it is risk.variable or (name[1:] and name == name_of(it)) for it in known.risks[other].tiled
+        ):
             return f"the launch of {kernel_name(other)} expects that count to be large"
     if risk.evidence is Evidence.COUNT:
-        careful = {each.site.span for each in known if guarded[each]} - {launch.site.span}
-        careless = {it.site.span for it, risks in known.items() if any(not each.value for each in risks.open)}
-        if len(careful) > len(careless):
+        if len({each.site.span for each in guarded} - {launch.site.span}) > len(known.careless):
             return "most launches in this file are skipped when there is nothing to do, and this one is not"
         if is_checked:
             return "the data may be empty, and the next error check then fails"
@@ -216,10 +231,11 @@ def _draft(launch: Launch, risk: Risk, reason: str) -> Draft:
 
 def unbounded_launch_config(facts: Facts) -> Iterator[Draft]:
     """By default, a note where there is evidence. Selected by name, a warning with or without it."""
-    known = {each: _risks(each, facts) for each in as_called(facts.launches, lambda it: it.site) if each.shapes}
+    launches = as_called(facts.launches, lambda it: it.site)
+    known = _Known({each: _risks(each, facts) for each in launches if each.shapes})
     checked = _checked_launches(facts)
     alike: dict[object, dict[Span, Draft]] = {}
-    for launch, risks in known.items():
+    for launch, risks in known.risks.items():
         ranked = sorted(risks.open, key=lambda each: (each.evidence is None, not each.value))
         reasons = ((each, _reason(each, launch, known, launch in checked)) for each in ranked)
         for risk, reason in [next((each for each in reasons if each[1]), (ranked[0], ""))] if ranked else ():

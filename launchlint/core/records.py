@@ -20,8 +20,8 @@ def mutable(cls: type[_T]) -> type[_T]:
     """Make a record that changes, and so is compared by identity."""
     made: Any = cls
     made._defaults = getattr(cls, "_defaults", {}) | {it: vars(cls).get(it, MISSING) for it in cls.__annotations__}
-    made.__match_args__ = tuple(made._defaults)
-    made.__init__, made.__repr__, made.__dataclass_fields__ = _first_init, _shown, _Fields()
+    made.__init__, made.__repr__ = _first_init, _shown
+    made.__match_args__, made.__dataclass_fields__ = tuple(made._defaults), _Fields()  # type: ignore[misc]
     return cls
 
 

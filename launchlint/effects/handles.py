@@ -88,7 +88,7 @@ class On(NamedTuple):
 
 
 def is_status(term: Term) -> bool:
-    return SUCCESS.parts[0][0][0] in term.leaves()
+    return term.has(Source.STATUS)
 
 
 def is_created(handle: Term) -> bool:

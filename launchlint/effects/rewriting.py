@@ -67,10 +67,6 @@ def _is_telling(atom: Atom) -> bool:
     return atom.operator in (PART, TOUCHED) or (atom.operator == terms.SYMBOL and atom.meaning is not None)
 
 
-def _is_traced(atom: Atom) -> bool:
-    return any(isinstance(each.meaning, Traced) for each in atom.leaves)
-
-
 def _origins(symbol: Atom) -> tuple[Term, ...]:
     """Of what an unknown was computed from, only the reads and the unknowns that mean something are carried along."""
     if not all(each.atom and _is_telling(each.atom) for each in symbol.sources):
@@ -78,7 +74,7 @@ def _origins(symbol: Atom) -> tuple[Term, ...]:
         near = list(islice(below, _MOST_SEARCHED))
         far = symbol.leaves - {symbol} if len(near) == _MOST_SEARCHED else ()
         found = set(filter(_is_telling, (*near, *far)))
-        ranked = sorted(found, key=lambda atom: (_is_traced(atom), atom.serial), reverse=True)
+        ranked = sorted(found, key=lambda atom: (atom.term.has(Traced), atom.serial), reverse=True)
         symbol.sources = tuple(atom.term for atom in ranked[:_MOST_ORIGINS])
     return symbol.sources
 

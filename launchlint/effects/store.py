@@ -84,7 +84,7 @@ def _replaced(old: Value, path: Sequence[Key], value: Value, knowledge: Knowledg
         for other in [other for other in items if other != key and _may_equal(key, other, knowledge)]:
             del items[other]
             rest = terms.unknown(whole.rest)
-    if isinstance(key, Term) and any(atom.meaning in (Source.TURN, Source.BLURRED) for atom in key.leaves()):
+    if isinstance(key, Term) and (key.has(Source.TURN) or key.has(Source.BLURRED)):
         rest = terms.unknown(whole.rest)  # A loop may have written every item.
     items[key] = new
     return Aggregate(rest, items, whole.type)

@@ -255,7 +255,7 @@ def mirror(place: Place) -> Place:
 
 def turns_in(place: Place) -> list[Atom]:
     """The counts of loops' turns that the place depends on."""
-    parts = (place.base.term, *(key for key in place.path if isinstance(key, Term)))
+    parts = (each for each in (place.base.term, *place.path) if isinstance(each, Term) and each.has(Source.TURN))
     return [atom for each in parts for atom in each.leaves() if atom.meaning is Source.TURN]
 
 
@@ -346,7 +346,7 @@ def choose(condition: Term, a: Value, b: Value) -> Value:
         first, second = (side if isinstance(side, Aggregate) else Aggregate(as_term(side), {}) for side in (a, b))
         keys = {**first.items, **second.items}
         items = {key: choose(condition, part(first, key), part(second, key)) for key in keys}
-        type = first.type if first.type is not ir.UNKNOWN else second.type
+        type = first.type if first.type != ir.UNKNOWN else second.type
         return Aggregate(_select(condition, first.rest, second.rest), items, type)
     if isinstance(a, Pointer) and isinstance(b, Pointer) and a.place.base is b.place.base:
         if a.place.path[:-1] == b.place.path[:-1]:

@@ -85,11 +85,11 @@ def _origins(function: ir.Function, launch: Span, positions: tuple[int, ...]) ->
 
 
 def children(node: object) -> Iterator[object]:
-    pending = [getattr(node, name) for name in ir.fields_with_nodes(type(node)) or ()]
+    pending = [getattr(node, name) for name in ir.FIELDS_WITH_NODES[type(node)] or ()]
     for each in pending:
         if type(each) is tuple:
             pending += each
-        elif ir.fields_with_nodes(type(each)) is not None:
+        elif ir.FIELDS_WITH_NODES[type(each)] is not None:
             yield each
 
 

@@ -55,7 +55,7 @@ class Surroundings:
 
     @cached_property
     def compared(self) -> Sequence[Term]:
-        return [self._scope.term(each) for each in self._effect.workings.compared if not _turns_in(each)]
+        return [self._scope.term(each) for each in self._effect.workings.compared if not each.has(Source.TURN)]
 
     @cached_property
     def names(self) -> Sequence[tuple[Term, str]]:
@@ -111,7 +111,7 @@ class Surroundings:
 
 
 def _turns_in(term: Term) -> set[Atom]:
-    return {each for each in term.leaves() if each.meaning is Source.TURN}
+    return {each for each in term.leaves() if each.meaning is Source.TURN} if term.has(Source.TURN) else set()
 
 
 def _storage(place: Place) -> ir.Storage | None:

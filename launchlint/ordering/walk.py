@@ -93,7 +93,7 @@ class Walk:
         taken, run.state = run.state, other
         self.walk(branch.otherwise, scope)
         waited: set[order.Work] = set()
-        if before and any(atom.meaning is Source.BLURRED for atom in condition.leaves()):
+        if before and condition.has(Source.BLURRED):
             # A count or a flag that a loop kept may say just whether there is anything to wait for.
             for arm in (each for each in (taken, run.state) if each.alive):
                 waited |= {pending.work for pending in before} - {pending.work for pending in arm.queue}

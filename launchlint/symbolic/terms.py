@@ -12,7 +12,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from enum import Enum
-from functools import wraps
+from functools import cache, partial, wraps
 from typing import Any, TypeVar, final
 
 _MOST_PARTS = 16
@@ -34,7 +34,7 @@ class Atom:
         "_inputs", "_leaves", "high", "low", "meaning", "operands", "operator", "serial", "sources", "term",
     )  # fmt: skip
 
-    def __init__(self, operator: str, operands: tuple[Term, ...], meaning: object, depth: int) -> None:
+    def __init__(self, operator: str, operands: tuple[Term, ...], meaning: object, depth: int, sorts: int) -> None:
         self.operator = operator
         self.operands = operands
         self.meaning = meaning
@@ -53,6 +53,7 @@ class Atom:
         term.value = None
         term.atom = self
         term.depth = depth
+        term._sorts = sorts
 
     @property
     def leaves(self) -> frozenset[Atom]:
@@ -84,6 +85,15 @@ class Traced:
     """A meaning that must be found again in everything that is computed from its symbol."""
 
 
+_bits: defaultdict[object, int] = defaultdict(map(partial(operator.lshift, 1), itertools.count()).__next__)
+
+
+@cache
+def _bits_of(sort: object) -> int:
+    is_traced = isinstance(sort, type) and issubclass(sort, Traced)
+    return _bits[sort] | _bits[Traced] if is_traced else _bits[sort] if isinstance(sort, Enum) else 0
+
+
 def _thinned(leaves: frozenset[Atom]) -> frozenset[Atom]:
     """Keep the traced symbols, and of each other sort the newest."""
     by_sort = {
@@ -107,7 +117,7 @@ Parts = tuple[tuple[Monomial, int], ...]
 class Term:
     """Immutable. Equal terms are the same object, so to hash or to compare one takes no look inside."""
 
-    __slots__ = ("atom", "atoms", "constant", "depth", "parts", "value")
+    __slots__ = ("_sorts", "atom", "atoms", "constant", "depth", "parts", "value")
 
     constant: int
     parts: Parts
@@ -119,8 +129,14 @@ class Term:
     depth: int
     """How many operations lie between it and its furthest symbol."""
 
+    _sorts: int
+
     def __new__(cls, constant: int, parts: Parts = ()) -> Term:
         return _term(constant, parts)
+
+    def has(self, sort: Enum | type) -> bool:
+        """Whether one of its leaves has this meaning, or one of this `Traced` class. It needs no look at them."""
+        return bool(self._sorts & _bits[sort])
 
     def leaves(self) -> frozenset[Atom]:
         return self.atom.leaves if self.atom else _NO_LEAVES.union(*[atom.leaves for atom in self.atoms])
@@ -181,12 +197,13 @@ def _term(constant: int, parts: Parts) -> Term:
 
 
 def _made(constant: int, parts: Parts, atoms: tuple[Atom, ...]) -> Term:
-    term, depth = _blank(Term), 0
+    term, depth, sorts = _blank(Term), 0, 0
     for atom in atoms:
+        sorts |= atom.term._sorts
         if atom.term.depth > depth:
             depth = atom.term.depth
     term.constant, term.parts, term.atoms = constant, parts, atoms
-    term.value, term.atom, term.depth = None if parts else constant, None, depth
+    term.value, term.atom, term.depth, term._sorts = None if parts else constant, None, depth, sorts
     return term
 
 
@@ -199,7 +216,12 @@ def symbol(
     meaning: object = None, sources: Iterable[Term] = (), low: int | None = None, high: int | None = None
 ) -> Atom:
     """A new unknown."""
-    atom = Atom(SYMBOL, tuple([each for each in sources if each.parts]) if sources else (), meaning, 0)
+    inputs = tuple([each for each in sources if each.parts]) if sources else ()
+    sort: Any = meaning if isinstance(meaning, Enum) else type(meaning)
+    sorts = _bits_of(sort)
+    for each in inputs:
+        sorts |= each._sorts
+    atom = Atom(SYMBOL, inputs, meaning, 0, sorts)
     atom.operands, atom.sources = (), atom.operands
     atom.low, atom.high = low, high
     return atom
@@ -213,12 +235,13 @@ def apply(operator: str, *operands: Term, detail: Hashable = None) -> Term:
     """The operation as an atom. `detail` tells apart operations that have one name, and becomes the meaning."""
     key = (operator, operands, detail)
     if (found := _interned.terms.get(key)) is None:
-        depth = 0
+        depth = sorts = 0
         for each in operands:
+            sorts |= each._sorts
             if each.depth > depth:
                 depth = each.depth
         if depth < _DEEPEST or (depth < _DEEPEST_CONDITION and operator in (NOT, AND, OR)):
-            atom = Atom(operator, operands, detail, depth + 1)
+            atom = Atom(operator, operands, detail, depth + 1, sorts)
         else:
             atom = symbol(None, operands)
         if operator in _CONDITIONS:

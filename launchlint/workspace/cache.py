@@ -1,4 +1,4 @@
-"""Each file's last outcome, and the index. An entry that cannot be read or written is simply not there."""
+"""Each file's last outcome, the index and the IR. An entry that cannot be read or written is simply not there."""
 
 from __future__ import annotations
 
@@ -20,6 +20,19 @@ from launchlint.workspace.tasks import Candidate, Inputs, Outcome, Task
 _NO_PART_IN_AN_OUTCOME = frozenset({"__pycache__", "profile", "verify", "report", "fix", "server"})
 
 
+class Shelf:
+    """A part of the store, whose keys are kept apart from all others."""
+
+    def __init__(self, store: Store, name: bytes) -> None:
+        self._store, self._name = store, name
+
+    def get(self, key: bytes) -> bytes | None:
+        return self._store.get(hashlib.sha256(self._name + key).digest())
+
+    def put(self, key: bytes, body: bytes) -> None:
+        self._store.put(hashlib.sha256(self._name + key).digest(), body)
+
+
 class Cache:
     """An entry's key covers launchlint itself. An outcome's `digest` covers the text, and the caller compares that."""
 
@@ -31,10 +44,13 @@ class Cache:
         return hashlib.sha256(ascii((self._product, key)).encode()).digest()
 
     def recall(self, key: object) -> str | None:
-        return self.store.get(self._key(key))
+        return None if (body := self.store.get(self._key(key))) is None else str(body, errors="replace")
 
     def remember(self, key: object, body: str) -> None:
-        self.store.put(self._key(key), body)
+        self.store.put(self._key(key), body.encode())
+
+    def shelf(self, name: object) -> Shelf:
+        return Shelf(self.store, self._key(("shelf", name)))
 
     def get(self, task: Task) -> Outcome | None:
         try:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from launchlint.languages.fortran.project import Project
     from launchlint.models import Row
     from launchlint.program.inquiry import Inquiry
-    from launchlint.workspace.cache import Cache
+    from launchlint.workspace.cache import Cache, Shelf
 
 LARGEST_FILE = 8 << 20
 WIDE = "it is UTF-16 text; save it as UTF-8"
@@ -51,7 +51,6 @@ class Reader:
         self._libraries: dict[str, Library] = {}
         self._answers_by: dict[tuple[str, str], Answers] = {}
         self._fortran: dict[str, Project] = {}
-        self._digests: dict[str, tuple[bytes, bytes]] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
         """A worker that is spawned, and not forked, reads for itself."""
@@ -154,9 +153,10 @@ class Reader:
 
     def inputs(self, task: Task, consulted: Sequence[str], inquiry: Inquiry) -> Inputs:
         sought = inquiry.transcript()
+        if self._cache:
+            self._cache.store.flush()  # A worker is ended with no warning.
         if self._cache is None or not sought:
             return Inputs(tuple(consulted), sought)
-        self._cache.store.flush()  # A worker is ended with no warning.
         library = self._library(task.root)
         return Inputs(tuple(consulted), sought, "" if library.digests.is_torn else library.digest)
 
@@ -177,15 +177,8 @@ class Reader:
     def digest(self, closure: Closure, task: Task, inputs: Inputs) -> str:
         """Changes when any text that the analysis read would change, or an include would find another file."""
         others = [self.closure(source, task) for path in inputs.consulted if (source := self._headers.read(path))]
-        whole = hashlib.sha256()
-        for each in (closure, *others):
-            whole.update(repr(each.layout).encode())
-            for source in each.sources.values():
-                whole.update(self._digest_of(source))
-        return whole.hexdigest()
+        return hashlib.sha256(b"".join(each.digest for each in (closure, *others))).hexdigest()
 
-    def _digest_of(self, source: Source) -> bytes:
-        known = self._digests.get(source.path)
-        if known is None or known[0] is not source.text:
-            known = self._digests[source.path] = source.text, hashlib.sha256(source.text).digest()
-        return known[1]
+    def memory(self, task: Task) -> Shelf | None:
+        """For the front end. What it invents depends on the user's models."""
+        return self._cache.shelf(task.rows) if self._cache else None

@@ -1,4 +1,4 @@
-"""Text by key, in one SQLite file. What cannot be read or written is simply not there.
+"""Bytes by key, in one SQLite file. What cannot be read or written is simply not there.
 
 SQLite's transactions make it safe under parallel runs and a kill at any moment. It does not notice a changed byte, so
 each entry has a checksum.
@@ -45,20 +45,20 @@ class Store:
     def __reduce__(self) -> tuple[object, ...]:
         return Store, (self._folder,)
 
-    def get(self, key: bytes) -> str | None:
+    def get(self, key: bytes) -> bytes | None:
         if key in self._unwritten:
-            return self._unwritten[key].decode()
+            return self._unwritten[key]
         if not self._is_out_of_reach:
             with self._forgiving():
                 query = "SELECT checksum, CAST(body AS BLOB), day FROM entries JOIN uses USING (key) WHERE key = ?"
                 for checksum, body, day in self._connection().execute(query, (key,)).fetchall():
                     if body is not None and checksum == _checksum(key, body):
                         self._used.update([key] if day != self._today else ())
-                        return str(body, errors="replace")
+                        return bytes(body)
         return None
 
-    def put(self, key: bytes, text: str) -> None:
-        self._unwritten[key] = text.encode()
+    def put(self, key: bytes, body: bytes) -> None:
+        self._unwritten[key] = body
 
     def flush(self) -> None:
         entries = [(key, _checksum(key, body), body) for key, body in self._unwritten.items()]

@@ -1,4 +1,5 @@
 import os
+import pickle
 import shutil
 import sqlite3
 import subprocess
@@ -10,6 +11,8 @@ import pytest
 from samples import BY_MACRO, NOTE, RACE, SAFE, WAIT, WARNING, paths
 
 import launchlint
+from launchlint.languages.cxx import neighbours
+from launchlint.languages.cxx.parsing import parse
 from launchlint.lint import Linter
 from launchlint.workspace import digests, store
 
@@ -136,20 +139,70 @@ def test_a_cache_that_cannot_be_written_costs_only_time(project, analysed, cache
     assert analysed() == analysed() == ["a.cu"]
 
 
+@pytest.fixture
+def parsed(project, cache, monkeypatch):
+    """As `analysed`, but returns each file as often as it was parsed."""
+    names = []
+    original = parse.TranslationUnit
+    monkeypatch.setattr(parse, "TranslationUnit", lambda path, *more: names.append(path) or original(path, *more))
+
+    def run(path):
+        expected = launchlint.check(path)
+        names.clear()
+        assert repr(launchlint.check(path, cache_dir=cache)) == repr(expected)
+        return sorted(map(os.path.basename, names)), len(expected.findings)
+
+    return run
+
+
+def test_a_file_that_is_called_into_is_parsed_only_for_what_is_new(project, parsed):
+    project("wait.h", "void finish(cudaStream_t s);\nvoid rest(cudaStream_t s);\n")
+    waits = f'#include "wait.h"\nvoid finish(cudaStream_t s) {{ {WAIT} }}\nvoid rest(cudaStream_t s) {{ %s }}\n'
+    project("wait.cpp", waits % "cudaStreamQuery(s);")
+    caller = '#include "wait.h"\n' + SAFE.replace(WAIT, "  %s\n")
+    for body, expected in (
+        ("finish(s);", (["a.cu", "wait.cpp"], 0)),
+        ("int edited; finish(s);", (["a.cu"], 0)),
+        ("rest(s); finish(s);", (["a.cu", "wait.cpp"], 0)),
+        ("finish(s); int edited;", (["a.cu"], 0)),
+    ):
+        project("a.cu", caller % body)
+        assert parsed("a.cu") == expected
+    project("wait.cpp", waits.replace(WAIT, "") % "cudaStreamQuery(s);")
+    assert parsed("a.cu") == (["a.cu", "wait.cpp"], 1)
+
+
+def test_a_parse_that_only_finds_missing_names_is_not_repeated(project, parsed):
+    project("wait.h", "void finish(cudaStream_t s);\n")
+    project("a.cu", '#include "wait.h"\n' + SAFE.replace(WAIT, "  Unheard of; finish(s);\n"))
+    for body, times in ((WAIT, 2), (WAIT * 2, 1)):
+        project("wait.cpp", f'#include "wait.h"\nvoid finish(cudaStream_t s) {{ {body} }}\n')
+        assert parsed("a.cu") == (["a.cu"] * times + ["wait.cpp"], 0)
+
+
+def test_stored_ir_cannot_run_code(tmp_path):
+    class Planted:
+        def __reduce__(self):
+            return os.mkdir, (tmp_path / "made",)
+
+    assert neighbours.loaded(pickle.dumps(Planted())) is None
+    assert not (tmp_path / "made").exists()
+
+
 def test_the_store_is_bounded_and_keeps_what_is_in_use(cache, monkeypatch):
     monkeypatch.setattr(store, "LARGEST", 200_000)
     with closing(store.Store(str(cache))) as first:
-        first.put(b"used", "1")
-        first.put(b"unused", "2")
+        first.put(b"used", b"1")
+        first.put(b"unused", b"2")
     (cache / "theirs.json").touch()
     sql(cache, "UPDATE uses SET day = day - 1")
     for turn in range(40):
         with closing(store.Store(str(cache))) as later:
-            assert later.get(b"used") == "1"
-            later.put(b"%d" % turn, "x" * 20_000)
+            assert later.get(b"used") == b"1"
+            later.put(b"%d" % turn, b"x" * 20_000)
         sql(cache, "UPDATE uses SET day = day - 1")
     with closing(store.Store(str(cache))) as last:
-        assert (last.get(b"unused"), last.get(b"0"), last.get(b"39")) == (None, None, "x" * 20_000)
+        assert (last.get(b"unused"), last.get(b"0"), last.get(b"39")) == (None, None, b"x" * 20_000)
     assert (cache / store.FILE).stat().st_size < 250_000 and (cache / "theirs.json").exists()
 
 
@@ -158,17 +211,17 @@ def test_a_kill_in_the_middle_of_a_write_loses_only_that_write(cache):
         import os, sys
         from launchlint.workspace import store
         kept = store.Store(sys.argv[1])
-        kept.put(b"old", "1")
+        kept.put(b"old", b"1")
         kept.flush()
-        kept.put(b"old", "2")
-        kept.put(b"more than SQLite holds back", "x" * 5_000_000)
+        kept.put(b"old", b"2")
+        kept.put(b"more than SQLite holds back", b"x" * 5_000_000)
         store._evict = lambda _: os._exit(9)
         kept.flush()
     """
     assert subprocess.run([sys.executable, "-c", script, cache]).returncode == 9
     assert (cache / store.FILE).stat().st_size > 1_000_000
     with closing(store.Store(str(cache))) as after:
-        assert (after.get(b"old"), after.get(b"more than SQLite holds back")) == ("1", None)
+        assert (after.get(b"old"), after.get(b"more than SQLite holds back")) == (b"1", None)
 
 
 def test_an_edit_that_keeps_the_size_and_the_time_is_seen(project, analysed, monkeypatch):

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 from launchlint import ir
@@ -12,7 +14,8 @@ from launchlint.core.errors import UsageError
 from launchlint.core.symbols import Declared, Question
 from launchlint.languages.cxx import matching
 from launchlint.languages.cxx.flags import Flags
-from launchlint.languages.cxx.parsing.libclang import K
+from launchlint.languages.cxx.memory import Memory
+from launchlint.languages.cxx.neighbours import Neighbour
 from launchlint.languages.cxx.parsing.repair import Repairs
 from launchlint.languages.cxx.text.features import switches
 from launchlint.languages.cxx.text.headers import Closure
@@ -51,6 +54,7 @@ class Linker:
         closure_of: Callable[[str, str], Closure],
         flags: Flags,
         is_modelled: Callable[[str], bool],
+        memory: Memory | None,
     ) -> None:
         """`closure_of` takes a file, and the one that declares what is wanted of it. It may raise `UsageError`."""
         self.root = root
@@ -58,14 +62,15 @@ class Linker:
         self._closure_of = closure_of
         self._flags = flags
         self._is_modelled = is_modelled
-        self.units: dict[str, Unit] = {}
+        self.memory = memory
+        self.units: dict[str, Neighbour] = {}
         self.sources: dict[str, Source] = {}
         """Their text and their headers', for the lines of a trace."""
         self.unread: dict[str, str] = {}
         """The files that could not be read, each with the cause."""
         self.beyond_limit: set[str] = set()
 
-    def open(self, paths: list[str], declared_in: str) -> list[Unit] | None:
+    def open(self, paths: list[str], declared_in: str) -> list[Neighbour] | None:
         """All of them, or None if one is not to be had."""
         new = [each for each in paths if each not in self.units]
         if len(self.units) + len(new) > MOST_FILES:
@@ -74,12 +79,15 @@ class Linker:
         for path in (each for each in new if each not in self.unread):
             try:
                 closure = self._closure_of(path, declared_in)
-                repairs = Repairs(pruned(closure), self._is_modelled)
-                self.units[path] = Unit(closure, self._flags, switches(closure), repairs)
+                digest = hashlib.sha256(closure.digest + ascii(self._flags).encode()).digest()
+                self.units[path] = Neighbour(closure, partial(self._parsed, closure), digest, self.memory)
                 self.sources |= closure.sources
             except UsageError as error:
                 self.unread[path] = str(error)
         return [self.units[each] for each in paths] if self.unread.keys().isdisjoint(paths) else None
+
+    def _parsed(self, closure: Closure) -> Unit:
+        return Unit(closure, self._flags, switches(closure), Repairs(pruned(closure), self._is_modelled, self.memory))
 
 
 class Linked(Unit):
@@ -89,7 +97,7 @@ class Linked(Unit):
         self, closure: Closure, flags: Flags, features: frozenset[str], repairs: Repairs, *, linker: Linker
     ) -> None:
         self._linker = linker
-        self._homes: dict[tuple[str, int], Unit | None] = {}
+        self._homes: dict[tuple[str, int], Neighbour | None] = {}
         self._definitions_elsewhere: dict[str, ir.Function | ir.Absence] = {}
         self.build = ir.Build.ANY
         super().__init__(closure, flags, features, repairs)
@@ -105,18 +113,19 @@ class Linked(Unit):
         self.build = build
         return self
 
-    def _elsewhere(self, key: str) -> Unit | None:
+    def _elsewhere(self, key: str) -> Neighbour | None:
         """The neighbour to ask, if this unit lacks the declaration or has pruned its body."""
         units = self._linker.units
         if not units:
             return None
         if (key, len(units)) not in self._homes:
-            if self.knows(key) and self.is_pruned(key):
-                for each in units.values():
+            home = None
+            if not self.knows(key) or self.is_pruned(key):
+                for each in units.values() if self.knows(key) else ():
                     each.meet_definitions(super().signature(key).span.path)
-            knowing = (each for each in (self, *units.values()) if each.knows(key))
-            home = min(knowing, key=lambda each: each.is_pruned(key))
-            self._homes[key, len(units)] = None if home is self else home
+                knowing = [each for each in units.values() if each.knows(key)]
+                home = next((it for it in knowing if not it.is_pruned(key)), None if self.knows(key) else knowing[0])
+            self._homes[key, len(units)] = home
         return self._homes[key, len(units)]
 
     def is_defined(self, key: str) -> bool:
@@ -125,19 +134,17 @@ class Linked(Unit):
     def signature(self, key: str) -> ir.Function:
         return other.signature(key) if (other := self._elsewhere(key)) else super().signature(key)
 
-    def function(self, key: str, *, on_device: bool = False) -> ir.Function:
+    def function(self, key: str, on_device: bool = False) -> ir.Function:
         other = self._elsewhere(key)
         return other.function(key, on_device=on_device) if other else super().function(key, on_device=on_device)
 
     def record(self, key: str) -> ir.Record:
         home = self._elsewhere(key)
-        cursor = (home or self).cursor(key)
         # A class's private state is only declared, outside the file of its methods.
-        if self._linker.units and ir.BUILT_IN not in key and cursor.definition() is None:
+        if self._linker.units and ir.BUILT_IN not in key and not (wanted := (home or self).identity(key)).is_complete:
             for unit in self._linker.units.values():
-                for other in unit.keys_named(cursor.spelling()):
-                    its = unit.cursor(other)
-                    if its.kind in K.RECORDS and its.is_definition() and its.usr() == cursor.usr():
+                for other in unit.keys_named(wanted.spelling):
+                    if (its := unit.identity(other)).is_a_class and its.usr == wanted.usr:
                         return replace(unit.record(other), key=key)
         return home.record(key) if home else super().record(key)
 
@@ -177,9 +184,9 @@ class Linked(Unit):
         if function.span.path == ir.BUILT_IN:
             return ir.Absence.NOT_FOUND
         home = self._elsewhere(function.key) or self
-        wanted = matching.Wanted(function, home.cursor(function.key))
+        wanted = matching.Wanted(function, home.identity(function.key))
         # Another file may call back into this one.
-        found: list[tuple[Unit, str]] = [(self, key) for key in wanted.among(self)]
+        found: list[tuple[Unit | Neighbour, str]] = [(self, key) for key in wanted.among(self)]
         groups = self._linker.index.nominees(_declared(function))
         while not found and (paths := next(groups, None)) is not None:
             others = [each for each in paths if each not in home.closure.sources and each != self.path]

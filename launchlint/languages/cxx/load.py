@@ -28,7 +28,7 @@ def configurations(
     hidden = sites.work
     if not hidden and not defines_code(closure):
         return
-    repairs = Repairs(reached := pruned(closure), is_modelled)
+    repairs = Repairs(reached := pruned(closure), is_modelled, linker.memory)
     has_two_builds = RELEASE not in flags.macros and waits_only_in_debug(closure, reached)
     features: frozenset[str] | None = switches(closure)
     tried: set[frozenset[str]] = set()
@@ -41,7 +41,7 @@ def configurations(
         build = Build.DEBUG if has_two_builds and RELEASE not in features else Build.ANY
         yield unit.built_as(build)
         if unit.lacks_a_body:
-            repairs = Repairs(closure, is_modelled)
+            repairs = Repairs(closure, is_modelled, linker.memory)
             yield (unit := Linked(closure, flags, features, repairs, linker=linker)).built_as(build)
         if build is Build.DEBUG:
             yield Linked(closure, flags, features | {RELEASE}, repairs, linker=linker).built_as(Build.RELEASE)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from launchlint import ir
-from launchlint.languages.cxx.parsing.libclang import Cursor
-from launchlint.languages.cxx.unit import Unit
+from launchlint.languages.cxx.neighbours import Neighbour
+from launchlint.languages.cxx.unit import Identity, Unit
 
 
 def _may_be_the_same(one: ir.Type, other: ir.Type) -> bool:
@@ -26,23 +26,19 @@ def _has_c_linkage(usr: str) -> bool:
 
 
 class Wanted:
-    def __init__(self, function: ir.Function, cursor: Cursor) -> None:
+    def __init__(self, function: ir.Function, identity: Identity) -> None:
         self._function = function
-        self._usr = cursor.usr()
-        self._word = cursor.spelling().partition("<")[0]
+        self._usr = identity.usr
+        self._word = identity.spelling.partition("<")[0]
 
-    def among(self, unit: Unit) -> list[str]:
+    def among(self, unit: Unit | Neighbour) -> list[str]:
         """The keys of the definitions that it may be."""
         named = (key for key in unit.definitions() if key.partition("@")[0].partition("<")[0] == self._word)
-        cursors = {key: cursor for key in named if (cursor := unit.cursor(key)).is_external()}
+        found = {key: identity for key in named if (identity := unit.identity(key)).is_external}
         # A call leads to the template, and so does not say whether a specialization is what runs.
-        special = [
-            key
-            for key, cursor in cursors.items()
-            if (pattern := cursor.pattern()) is not None and pattern.usr() == self._usr != cursor.usr()
-        ]
-        exact = [key for key, cursor in cursors.items() if self._usr and cursor.usr() == self._usr]
-        return exact + special or [key for key in cursors if self._fits(unit.signature(key), cursors[key].usr())]
+        special = [key for key, each in found.items() if each.pattern_usr == self._usr != each.usr]
+        exact = [key for key, each in found.items() if self._usr and each.usr == self._usr]
+        return exact + special or [key for key, each in found.items() if self._fits(unit.signature(key), each.usr)]
 
     def _fits(self, found: ir.Function, usr: str) -> bool:
         """A `.c` file is parsed as C++ too, and a C function is the same in every namespace."""

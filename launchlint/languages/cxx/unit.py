@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import chain
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from launchlint import ir
 from launchlint.core.patterns import lazy
 from launchlint.languages.cxx.flags import Flags
 from launchlint.languages.cxx.lowering.declarations import Declarations
-from launchlint.languages.cxx.parsing.libclang import Cursor, K
+from launchlint.languages.cxx.parsing.libclang import K
 from launchlint.languages.cxx.parsing.parse import Parse, parse
 from launchlint.languages.cxx.parsing.repair import Repairs
 from launchlint.languages.cxx.text.features import depends_on_architecture, hiding_directives, macros_that_reveal
 from launchlint.languages.cxx.text.headers import Closure
-from launchlint.languages.cxx.text.lexer import Directive, Source, words_in
+from launchlint.languages.cxx.text.lexer import Directive, Source, distinct_words, words_in
 from launchlint.languages.cxx.text.pruning import COPIES
 from launchlint.languages.suffixes import CUDA_SUFFIXES, suffix
 
@@ -48,6 +48,20 @@ def _defines_per_thread_in_time(closure: Closure, parsed: Parse) -> bool:
     )
 
 
+class Identity(NamedTuple):
+    """What tells whether two units declare the same thing."""
+
+    spelling: str
+    usr: str
+    pattern_usr: str | None
+    """Of the template that it specializes."""
+    is_external: bool
+    is_complete: bool
+    """Whether its unit has its definition."""
+    is_a_class: bool
+    """Whether it is the definition of one."""
+
+
 class Unit:
     """The `ir.Program` of one file under one set of macros.
 
@@ -72,14 +86,17 @@ class Unit:
         self._repairs = repairs
         self.lacks_a_body = False
         """Whether the analysis asked for a function that was pruned, and so got one without a body."""
-        self._host = Declarations(parse(closure, self._macros, repairs))
+        self.met: list[str] = []
+        """The keys of the declarations that any parse has come upon so far."""
+        self._host = Declarations(parse(closure, self._macros, repairs), self.met)
         self.per_thread_default_stream = flags.per_thread_default_stream or _defines_per_thread_in_time(
             closure, self._host.parse
         )
+        self._mentions = cache(self._words)
         self._signatures: dict[str, ir.Function] = {}
         self._functions: dict[tuple[str, bool], ir.Function] = {}
         self._records: dict[str, ir.Record] = {}
-        self._met: dict[str, list[str]] = {}
+        self._met_headers: set[str] = set()
         self._definitions = self._own_definitions(self._host)
         self._parses = [self._host]
         self.directives: Directives | None = None
@@ -95,7 +112,7 @@ class Unit:
     @cached_property
     def _device(self) -> Declarations:
         macros = dict([self._on_device, *self._macros.items()])
-        self._parses.append(Declarations(parse(self.closure, macros, self._repairs)))
+        self._parses.append(Declarations(parse(self.closure, macros, self._repairs), self.met))
         return self._parses[-1]
 
     def _own_definitions(self, declarations: Declarations) -> list[str]:
@@ -151,22 +168,23 @@ class Unit:
         return self._definitions
 
     def _owner(self, key: str) -> Declarations:
-        return next(each for each in self._parses if key in each.cursors)
+        return self._host if key in self._host.cursors else self._device
 
     def knows(self, key: str) -> bool:
-        return any(key in each.cursors for each in self._parses)
+        return key in self._host.cursors or key in self._parses[-1].cursors
 
-    def cursor(self, key: str) -> Cursor:
-        return self._owner(key).cursors[key]
-
-    def keys_named(self, name: str) -> list[str]:
-        """Of the declarations that have been met so far."""
-        return [key for key in self._host.cursors if key.startswith(f"{name}@")]
+    def identity(self, key: str) -> Identity:
+        cursor = self._owner(key).cursors[key]
+        pattern, is_a_class = cursor.pattern(), cursor.kind in K.RECORDS and cursor.is_definition()
+        is_complete = cursor.definition() is not None
+        pattern_usr = None if pattern is None else pattern.usr()
+        return Identity(cursor.spelling(), cursor.usr(), pattern_usr, cursor.is_external(), is_complete, is_a_class)
 
     def meet_definitions(self, path: str) -> None:
         """Come to know all of a header's functions, not only those that lowered code has named."""
-        if path not in self._met:
-            self._met[path] = list(self._host.definitions(path))
+        if path not in self._met_headers:
+            self._met_headers.add(path)
+            list(self._host.definitions(path))
 
     def is_pruned(self, key: str) -> bool:
         """Whether it is a header's function whose body was left out of the parse."""
@@ -186,7 +204,7 @@ class Unit:
             self._signatures[key] = owner.signature(owner.cursors[key])
         return self._signatures[key]
 
-    def function(self, key: str, *, on_device: bool = False) -> ir.Function:
+    def function(self, key: str, on_device: bool = False) -> ir.Function:
         if (key, on_device) not in self._functions:
             owner, signature = self._owner(key), self.signature(key)
             if self.is_pruned(key):
@@ -223,16 +241,16 @@ class Unit:
         return self._records[key]
 
     def may_launch_children(self, key: str) -> bool:
-        return not self._launching_words.isdisjoint(self._words(self.signature(key).span))
+        return not self._launching_words.isdisjoint(self._mentions(self.signature(key).span))
 
     def may_use_dynamic_shared_memory(self, key: str) -> bool:
         span = self.signature(key).span
         return bool(self._dynamic_shared) and (
-            any(map(span.holds, self._dynamic_shared)) or not self._sharing_words.isdisjoint(self._words(span))
+            any(map(span.holds, self._dynamic_shared)) or not self._sharing_words.isdisjoint(self._mentions(span))
         )
 
-    def _words(self, span: ir.Span) -> list[str]:
-        return words_in(self.parse.text(span))
+    def _words(self, span: ir.Span) -> frozenset[str]:
+        return distinct_words(self.parse.text(span))
 
     @cached_property
     def _launching_words(self) -> set[str]:
@@ -254,7 +272,7 @@ class Unit:
         for span in self._dynamic_shared:
             holder = next((each for each in functions if each.span.holds(span)), None)
             if holder is None:
-                names.update(self._words(span)[-1:])
+                names.update(words_in(self.parse.text(span))[-1:])
             elif holder.side is not ir.Side.KERNEL:
                 names.add(_called_by(holder))
         return self._reaching(names, headers, macros=True) if names else names
@@ -264,7 +282,7 @@ class Unit:
 
         Kernels are most of a file and few of them reach any given thing, so this spares lowering them.
         """
-        mentions = [(name, set(self._words(span))) for name, span in self._device_bodies(headers, macros)]
+        mentions = [(name, self._mentions(span)) for name, span in self._device_bodies(headers, macros)]
         while more := {name for name, mentioned in mentions if name not in words and mentioned & words}:
             words |= more
         return words

@@ -47,10 +47,6 @@ def _referent(type: ir.Type) -> ir.Type:
     return type.element or ir.UNKNOWN if type.kind is ir.Kind.REFERENCE else type
 
 
-def _may_be_a_time(term: Term) -> bool:
-    return any(isinstance(atom.meaning, Reading) for atom in term.leaves())
-
-
 class Expressions:
     def __init__(self, evaluator: Evaluator) -> None:
         self._m = evaluator
@@ -263,7 +259,7 @@ class Expressions:
             m.arithmetic.compared(a, b)
         elif operator in ("-", "+") and a.parts and b.parts:
             # They are added in `spent -= now(); ...; spent += now();`.
-            if _may_be_a_time(a) or _may_be_a_time(b) or (operator == "-" and (is_inherited(a) or is_inherited(b))):
+            if a.has(Reading) or b.has(Reading) or (operator == "-" and (is_inherited(a) or is_inherited(b))):
                 m.emit(does.Difference(a, b))
         elif operator == "%":
             m.emit(does.Remainder(a, b))

@@ -257,4 +257,4 @@ def _rest(contents: Value) -> Value:
 def _keeps_a_graph(place: Place, value: Value) -> bool:
     """Whether a graph is put into an array, where it outlives the turn of a loop."""
     is_handle = isinstance(value, Term | Pointer) and place.offset != terms.ZERO
-    return is_handle and any(isinstance(atom.meaning, GraphHandle) for atom in as_term(value).leaves())
+    return is_handle and as_term(value).has(GraphHandle)

@@ -70,6 +70,12 @@ def blur(old: Value, new: Value) -> Value:
     return terms.symbol(kind, (as_term(old), as_term(new))).term
 
 
+def _is_older(term: Term, since: int) -> bool:
+    """Whether all its unknowns are. No atom is older than what it is computed from."""
+    newer = (each for each in terms.inside(term, lambda it: it.serial < since) if each.serial >= since)
+    return all(each.operator != terms.SYMBOL for each in newer)
+
+
 class Widening:
     def __init__(self) -> None:
         self._strides: dict[Place, Term | None] = {}
@@ -85,9 +91,12 @@ class Widening:
         for place, (old, new) in changed.items():
             stride = terms.subtract(as_term(new), as_term(old))
             if place not in self._strides:
-                moving = as_term(old).leaves() | as_term(new).leaves()
-                is_fixed = all(atom.serial < since for atom in moving) and not (
-                    isinstance(new, Pointer) and isinstance(old, Pointer) and new.place.base is not old.place.base
+                is_fixed = (
+                    _is_older(as_term(old), since)
+                    and _is_older(as_term(new), since)
+                    and not (
+                        isinstance(new, Pointer) and isinstance(old, Pointer) and new.place.base is not old.place.base
+                    )
                 )
                 self._strides[place], settled = stride if is_fixed else None, False
             elif self._strides[place] not in (None, stride):

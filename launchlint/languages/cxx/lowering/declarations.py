@@ -48,8 +48,9 @@ def _side(cursor: Cursor) -> ir.Side:
 
 
 class Declarations:
-    def __init__(self, parse: Parse) -> None:
-        self.parse = parse
+    def __init__(self, parse: Parse, met: list[str]) -> None:
+        """Each new key is added to `met`."""
+        self.parse, self._met = parse, met
         self.unit = parse.unit
         self.types = Types(parse.unit, self.key)
         self.expressions = Expressions(self)
@@ -77,6 +78,7 @@ class Declarations:
                 key += "'"
             self._keys[cursor.identity] = key
             self.cursors[key] = cursor
+            self._met.append(key)
         return key
 
     def is_invented(self, cursor: Cursor) -> bool:

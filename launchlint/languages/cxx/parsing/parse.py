@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import os
 from collections.abc import Mapping
 
@@ -44,6 +46,13 @@ class Parse:
         return path in self.entered and not self.is_skipped(path, offset)
 
 
+def _digest(closure: Closure, arguments: list[str], files: Mapping[str, bytes]) -> bytes:
+    whole = hashlib.sha256(ascii((closure.layout, arguments, sorted(files))).encode())
+    for path in sorted(files):
+        whole.update(hashlib.sha256(files[path]).digest())
+    return whole.digest()
+
+
 def parse(closure: Closure, macros: Mapping[str, str | None], repairs: Repairs) -> Parse:
     arguments = [*_ARGUMENTS]
     arguments += ["-DNDEBUG"] if macros.get("NDEBUG") is not None else []
@@ -55,10 +64,17 @@ def parse(closure: Closure, macros: Mapping[str, str | None], repairs: Repairs) 
     arguments += [f"-I{folder}" for folder in closure.folders]
     arguments += [word for path in closure.forced for word in ("-include", path)]
     for attempt in range(1, _MOST_PARSES + 1):
-        unit = TranslationUnit(closure.main.path, arguments, {**repairs.files(), _MACROS: os.fsencode(definitions)})
+        files, memory = {**repairs.files(), _MACROS: os.fsencode(definitions)}, repairs.memory
+        key = _digest(closure, arguments, files) if memory and attempt < _MOST_PARSES else b""
+        # A parse that only leads to another is not made twice.
+        if memory and (stored := memory.get(key)) and repairs.learn(map(Diagnostic._make, json.loads(stored))):
+            continue
+        unit = TranslationUnit(closure.main.path, arguments, files)
         errors = [error for error in unit.errors() if _HARMLESS not in error.message]
         if attempt == _MOST_PARSES or not repairs.learn(errors):
             break
+        if memory and unit.files() <= files.keys():
+            memory.put(key, json.dumps(errors).encode())
     skipped: dict[str, list[Span]] = {}
     for span in unit.skipped():
         skipped.setdefault(span.path, []).append(span)

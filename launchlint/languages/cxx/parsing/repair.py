@@ -14,6 +14,7 @@ from pathlib import Path
 
 from launchlint.core.patterns import lazy
 from launchlint.ir import BUILT_IN, Span
+from launchlint.languages.cxx.memory import Memory
 from launchlint.languages.cxx.parsing import hip, invented, rewriting
 from launchlint.languages.cxx.parsing.invented import INVENTED, KEYWORDS, Role
 from launchlint.languages.cxx.parsing.libclang import Diagnostic
@@ -76,8 +77,8 @@ def _standard_names() -> frozenset[str]:
 
 
 class Repairs:
-    def __init__(self, closure: Closure, is_modelled: Callable[[str], bool]) -> None:
-        self._closure = closure
+    def __init__(self, closure: Closure, is_modelled: Callable[[str], bool], memory: Memory | None = None) -> None:
+        self._closure, self.memory = closure, memory
         self.sources, self.emptied = closure.sources, closure.emptied
         self._roles: dict[str, Role] = {}
         self._retracted: set[str] = set()

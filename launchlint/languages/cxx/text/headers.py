@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 import time
@@ -73,6 +74,12 @@ class Closure:
     def layout(self) -> tuple[object, ...]:
         """With the sources' text, all that clang can learn from the disk."""
         return self.forced, self.folders, list(self.sources), self.hidden, self.probed
+
+    @property
+    def digest(self) -> bytes:
+        """Changes when any of its text would, or an include would find another file."""
+        texts = b"".join(each.digest for each in self.sources.values())
+        return hashlib.sha256(ascii(self.layout).encode() + texts).digest()
 
     @cached_property
     def macros(self) -> dict[str, list[Macro]]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -126,6 +127,10 @@ class Source:
     @cached_property
     def folder(self) -> str:
         return os.path.dirname(self.path)
+
+    @cached_property
+    def digest(self) -> bytes:
+        return hashlib.sha256(self.text).digest()
 
     @cached_property
     def code(self) -> bytes:
