@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from enum import IntFlag, auto
 from fnmatch import filter as matching
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cache, cached_property
 
 from launchlint import models
 from launchlint.models import Effect, Memory, Model, Row
@@ -83,14 +83,20 @@ class _Words:
         return exact or [(scope, does) for _, it, scope, does in likely if fnmatchcase(word, it)]
 
     def names(self, does: Does) -> list[tuple[str, str]]:
-        exact = ((scope, word) for word, rows in self._exact.items() for scope, each in rows if does & each)
-        return [*exact, *((scope, word) for _, word, scope, each in self._patterns if does & each)]
+        meets = int(does).__and__  # A flag's own is written in Python.
+        exact = ((scope, word) for word, rows in self._exact.items() for scope, each in rows if meets(each))
+        return [*exact, *((scope, word) for _, word, scope, each in self._patterns if meets(each))]
+
+
+@cache
+def _built_in_words() -> _Words:
+    return _Words(models.built_in_rows(), models.built_in())
 
 
 class Activities:
     def __init__(self, users_rows: Sequence[Row]) -> None:
         self._models = models.with_rows(users_rows)
-        self._own = _Words((*users_rows, *models.built_in_rows()), self._models)
+        self._own = _Words((*users_rows, *models.built_in_rows()), self._models) if users_rows else _built_in_words()
         self._known: dict[str, list[tuple[str, Does]]] = {}
 
     @cached_property

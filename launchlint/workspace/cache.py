@@ -6,6 +6,7 @@ import hashlib
 import json
 import os
 import sys
+import time
 from collections.abc import Iterator
 from dataclasses import astuple, is_dataclass, replace
 from functools import cache
@@ -14,6 +15,7 @@ from typing import Any
 from launchlint import data
 from launchlint.core.findings import Coverage, Finding, Gap, Severity, Step
 from launchlint.core.witnesses import restored, stored
+from launchlint.workspace.digests import stamp
 from launchlint.workspace.store import Store
 from launchlint.workspace.tasks import Candidate, Inputs, Outcome, Task
 
@@ -38,7 +40,7 @@ class Cache:
 
     def __init__(self, folder: str) -> None:
         self.store = Store(folder)
-        self._product = _own_digest()
+        self._product = _own_digest(self.store)
 
     def _key(self, key: object) -> bytes:
         return hashlib.sha256(ascii((self._product, key)).encode()).digest()
@@ -69,14 +71,30 @@ def _name(task: Task) -> object:
     return os.getcwd(), rest, sorted(task.rules), sorted(task.named_rules)
 
 
-@cache
-def _own_digest() -> str:
+def _own_digest(store: Store) -> str:
     """Of launchlint's code and rules. Its version would not do, since an editable install changes under it."""
+    stamps = _own_stamps()
+    key = hashlib.sha256(ascii((sys.version, stamps)).encode()).digest()
+    if stored := store.get(key):
+        return stored.hex()
+    if all(stamps.values()):
+        store.put(key, _own_content())
+    return _own_content().hex()
+
+
+@cache
+def _own_stamps() -> dict[str, str]:
+    paths, now = sorted({*_own_files(str(data.PACKAGE)), *_own_files(str(data.RULES))}), time.time_ns()
+    return {path: stamp(path, now) for path in paths}
+
+
+@cache
+def _own_content() -> bytes:
     whole = hashlib.sha256(sys.version.encode())
-    for path in sorted({*_own_files(str(data.PACKAGE)), *_own_files(str(data.RULES))}):
+    for path in _own_stamps():
         with open(path, "rb", buffering=0) as file:
             whole.update(file.read())
-    return whole.hexdigest()
+    return whole.digest()
 
 
 def _own_files(folder: str) -> Iterator[str]:

@@ -20,29 +20,39 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
 
 
-class Digests:
-    """As git does, it trusts a file's size, inode and two times. No program can set the second of those back."""
+def stamp(path: str, now_ns: int) -> str:
+    """A file's size, inode and two times, which git trusts too. No program can set the second of those back.
 
+    Empty if they are not to be trusted.
+    """
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return ""
+    is_settled = max(status.st_mtime_ns, status.st_ctime_ns) < now_ns - SETTLED_NS
+    return f"{status.st_size} {status.st_ino} {status.st_mtime_ns} {status.st_ctime_ns}" if is_settled else ""
+
+
+class Digests:
     def __init__(self, headers: Headers, root: str, cache: Cache | None) -> None:
         self._headers, self._cache, self._key = headers, cache, ("digests", root)
         self._before: dict[str, list[str]] = json.loads((cache and cache.recall(self._key)) or "{}")
         self._stamped: dict[str, list[str]] = {}
         self._known: dict[str, str] = {}
         self._unread: set[str] = set()
-        self._settled_by = headers.began_ns - SETTLED_NS
         self.is_torn = False
         """Whether a file changed between its digest and its reading. What was drawn from it must not be kept."""
 
     def of(self, path: str) -> str:
         if path not in self._known:
-            stamp, before = self._stamp(path), self._before.get(path)
-            if before and before[0] == stamp:
+            now = "" if path in self._headers.overlay else stamp(path, self._headers.began_ns)
+            if (before := self._before.get(path)) and before[0] == now:
                 self._known[path] = before[1]
                 self._unread.add(path)
             else:
                 self._known[path] = digest(self.text(path))
-            if stamp:
-                self._stamped[path] = [stamp, self._known[path]]
+            if now:
+                self._stamped[path] = [now, self._known[path]]
         return self._known[path]
 
     def text(self, path: str) -> bytes:
@@ -51,16 +61,6 @@ class Digests:
             self._unread.remove(path)
             self.is_torn |= digest(text) != self._known[path]
         return text
-
-    def _stamp(self, path: str) -> str:
-        if path in self._headers.overlay:
-            return ""
-        try:
-            status = os.stat(path)
-        except (OSError, ValueError):
-            return ""
-        is_settled = max(status.st_mtime_ns, status.st_ctime_ns) < self._settled_by
-        return f"{status.st_size} {status.st_ino} {status.st_mtime_ns} {status.st_ctime_ns}" if is_settled else ""
 
     def keep(self) -> None:
         if self._cache and (self.is_torn or not self._stamped.items() <= self._before.items()):

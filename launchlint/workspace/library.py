@@ -27,7 +27,7 @@ _SEARCHES_WORTH_A_VOCABULARY = 24
 """Listing each file's distinct words takes as long as about this many searches of its text."""
 _MOST_FILES_OUTSIDE_THE_VOCABULARY = 20
 """Until more have been edited, to list their words on each run is quicker than to store all files' again."""
-_FEW_FILES = 8
+_FEW_FILES = 32
 """To search so many is quicker than to load a stored vocabulary."""
 _LAUNCH, _PASTED = "<<<", "##"
 """These stand among the words that were searched for. A pasted prefix is written before the second."""
