@@ -76,11 +76,11 @@ class Linter:
             # A comment for a rule that is not selected is still of use to the runs that select it.
             needed.update(place for draft in drafts for place in locator.silencers(draft))
             compiled.update(each.span.start for each in comments if unit.is_active(each.span.start))
-            for launch in facts.launches:
-                if launch.function and unit.is_defined(launch.function.key):
-                    tally.kernel_found(launch.written.span)
+            for span in [it.written.span for it in facts.launches if it.function and unit.is_defined(it.function.key)]:
+                tally.kernel_found(span)
             indirect.update(each.site.span[:2] for each in facts.launches if each.indirect)
             gaps.update(gaps_of_analysis(facts, locator))
+            del facts, drafts  # The next configuration needs their memory.
         indirect.difference_update(tally.launches)
         terms.start_afresh()
         gaps.update(gaps_of_linking(task.path, linker) if linker else ())
@@ -157,6 +157,7 @@ class Linter:
             # What lies wholly in another source file is reported when that file is checked.
             drafts = builds.judged(run_checks(facts, task.thresholds), unit.build)
             yield unit, facts, [each for each in drafts if _passes_through(each, closure)]
+            del facts, drafts
 
 
 def _passes_through(draft: Draft, closure: Closure) -> bool:

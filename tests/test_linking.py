@@ -114,3 +114,11 @@ def test_each_bound_is_named(report, monkeypatch, module, bound, said):
     found = report("void get(ARGS);", "get(h, d);", {"far/impl.cu": "void get(ARGS) { COPY }" + " " * 1000})
     assert not found.findings
     assert any(said in gap.reason and "far/impl.cu" in gap.reason for gap in found.coverage.gaps)
+
+
+def test_a_function_that_the_compiler_declares_is_in_no_file(report):
+    files = {
+        "far/impl.cu": "struct A {}; struct B {}; void operator+(A, B) { int *h, *d; cudaMallocHost(&h, 4); COPY }"
+    }
+    call = "void* p = ::operator new(4); cudaMemcpyAsync(h, d, 4, cudaMemcpyDeviceToHost); ::operator delete(p);"
+    assert report("", call, files).findings

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Iterable, Iterator, Set
 from typing import NamedTuple
 
@@ -29,6 +30,8 @@ from launchlint.symbolic.knowledge import Knowledge
 _MOST_ROUNDS = 5
 _STEPS_IN_A_FILE, _STEPS_AFTER_THAT = 300_000, 15_000
 """A file whose functions each drive much of a program must still end. Past the first, each replay gets the second."""
+_TERMS_WORTH_COLLECTING = 50_000
+"""Of the file's configuration before this one. With what holds them, they take some fifty megabytes."""
 _IN_DEPTH = " in depth"
 """In `too_costly`, it marks a function of which only the replay that follows device memory costs too much."""
 
@@ -46,7 +49,8 @@ class _Replayed(NamedTuple):
 
 def analyse(program: ir.Program, models: Models, too_costly: set[str]) -> Facts:
     """`too_costly` is shared by a file's configurations: a function that exhausts one is not read in the next."""
-    terms.start_afresh()
+    if terms.start_afresh() > _TERMS_WORTH_COLLECTING:
+        gc.collect()
     return _Analysis(program, Library(program, models, too_costly)).facts()
 
 

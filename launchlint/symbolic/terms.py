@@ -164,9 +164,11 @@ _constants: dict[int, Term] = {}
 """These last, since modules hold some."""
 
 
-def start_afresh() -> None:
-    """Let go of the terms made so far. An analysis then depends on no earlier one, nor on the collector."""
+def start_afresh() -> int:
+    """Let go of the terms made so far, and count them. An analysis then depends on no earlier one."""
+    count = len(_interned.terms)
     _interned.terms, _interned.results = {}, defaultdict(dict)
+    return count
 
 
 def remembered(function: Callable[[_Key], _Result]) -> Callable[[_Key], _Result]:

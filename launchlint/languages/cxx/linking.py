@@ -44,6 +44,11 @@ def _declared(function: ir.Function) -> Declared:
     return Declared(*name_and_scope(function.name), function.owner is not None, function.span.path)
 
 
+def _is_in_a_file(function: ir.Function) -> bool:
+    """What clang itself declares, such as `operator new`, has no path."""
+    return function.span.path not in ("", ir.BUILT_IN)
+
+
 class Linker:
     """The other files that one checked file draws on. All its configurations share them."""
 
@@ -156,11 +161,10 @@ class Linked(Unit):
         return other.may_use_dynamic_shared_memory(key) if other else super().may_use_dynamic_shared_memory(key)
 
     def is_declared_by_project(self, function: ir.Function) -> bool:
-        path = function.span.path
-        return path != ir.BUILT_IN and path.startswith(os.path.join(self._linker.root, ""))
+        return _is_in_a_file(function) and function.span.path.startswith(os.path.join(self._linker.root, ""))
 
     def may_leave_work(self, function: ir.Function) -> bool:
-        return function.span.path != ir.BUILT_IN and self._linker.index.may_leave_work(_declared(function))
+        return _is_in_a_file(function) and self._linker.index.may_leave_work(_declared(function))
 
     def may_allocate(self, key: str, field: str) -> bool:
         function = self.signature(key)
@@ -170,7 +174,7 @@ class Linked(Unit):
                 return False
             if ALLOCATES.search(text):  # The index cannot follow a call that depends on a template's argument.
                 return True
-        return path != ir.BUILT_IN and self._linker.index.may_allocate(_declared(function), field)
+        return _is_in_a_file(function) and self._linker.index.may_allocate(_declared(function), field)
 
     def ask(self, question: Question, function: ir.Function) -> str | bool:
         return self._linker.index.ask(question, _declared(function))
@@ -181,7 +185,7 @@ class Linked(Unit):
         return self._definitions_elsewhere[function.key]
 
     def _find(self, function: ir.Function) -> ir.Function | ir.Absence:
-        if function.span.path == ir.BUILT_IN:
+        if not _is_in_a_file(function):
             return ir.Absence.NOT_FOUND
         home = self._elsewhere(function.key) or self
         wanted = matching.Wanted(function, home.identity(function.key))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
 from functools import lru_cache
 
 from launchlint.effects import vocabulary as does
@@ -69,9 +69,10 @@ class Unknowns:
         state, callee = self._run.state, call.summary
         inputs = [*callee.inputs, *([callee.this] if callee.this else [])]
         held = {atom for each in inputs for atom in _within_reach(scope.pointer(call.binding.value(each.term)))}
+        is_tied = _tied_to(held)
         state.queue = tuple(
-            each._replace(bypassed=tuple(dict.fromkeys((*each.bypassed, callee.function)))[-_MOST_BYPASSED:])
-            if each.work in earlier and (not inputs or _is_tied(each, held))
+            each._replace(bypassed=(*each.bypassed, callee.function)[-_MOST_BYPASSED:])
+            if callee.function not in each.bypassed and each.work in earlier and (not inputs or is_tied(each))
             else each
             for each in state.queue
         )
@@ -97,11 +98,12 @@ class Unknowns:
         run, held = self._run, {atom for value in given for atom in _within_reach(value)}
         may_wait = unknown.sight is not Sight.FOREIGN or unknown.is_given_a_handle
         may_wait |= any(is_created(atom.term) for atom in held)
+        is_tied = _tied_to(held)
 
         def crossed(pending: Pending) -> Pending:
             if pending.is_excused:
                 return pending
-            if not (may_wait or _is_tied(pending, held)):
+            if not (may_wait or is_tied(pending)):
                 return pending._replace(across=pending.across or Crossing(site, unknown.name, may_wait=False))
             crossing = Crossing(site, unknown.name, may_wait=True, is_final=not unknown.key)
             for loop in run.loops:
@@ -145,11 +147,20 @@ def _within_reach(value: Value) -> Iterator[Atom]:
                 yield from terms.inside(atom.term, lambda it: it.operator != terms.SYMBOL and it.operator != "whole")
 
 
-def _is_tied(pending: Pending, held: set[Atom]) -> bool:
-    """Whether any of these is the work's buffer, stream or event, or an object that one of those came from."""
-    if is_guess(pending.work.stream):
-        return bool(held)
-    return not all(held.isdisjoint(_made_from(each)) for each in (pending.work.place.base.term, *pending.behind))
+def _tied_to(held: set[Atom]) -> Callable[[Pending], bool]:
+    """Whether any of these is some work's buffer, stream or event, or an object that one of those came from."""
+    free: set[Term] = set()  # Much of a queue has the same events behind it.
+
+    def is_tied(pending: Pending) -> bool:
+        if not held or is_guess(pending.work.stream):
+            return bool(held)
+        handles = (pending.behind | {pending.work.place.base.term}) - free
+        if not all(map(held.isdisjoint, map(_made_from, handles))):
+            return True
+        free.update(handles)
+        return False
+
+    return is_tied
 
 
 @lru_cache(_MOST_HANDLES_REMEMBERED)
