@@ -1,6 +1,6 @@
 """Measure the speed targets, each as a ratio of two things that are timed side by side.
 
-    python bench/speed.py [--only PART]... [--sample N] [--whole FOLDER]... cuda-samples llm.c GPUMD
+    python bench/speed.py [--only PART]... [--sample N] [--cold N] [--whole FOLDER]... cuda-samples llm.c GPUMD
 
 The corpus is that of corpus.py, with the first two folders. clang-tidy needs the CUDA toolkit's headers, and CPATH adds
 others. Every time is processor time, the workers' included. docs/speed.md has the method. The exit status is 1 if a
@@ -21,8 +21,10 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
+import time
 import venv
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -34,6 +36,7 @@ import launchlint
 from launchlint.languages.cxx.text.headers import Headers
 from launchlint.languages.cxx.text.lexer import Source
 from launchlint.languages.suffixes import ALL_SUFFIXES
+from launchlint.workspace.digests import SETTLED_NS
 
 PARTS = ("start", "growth", "corpus", "llm.c", "ggml", "GPUMD")
 GGML = Path("vendor/llama.cpp/ggml/src/ggml-cuda")
@@ -135,15 +138,16 @@ class Installation:
             (copy / file.relative_to(project)).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(file, copy / file.relative_to(project))
         (copy / ".git").touch()
+        time.sleep(SETTLED_NS / 1e9)  # A file that is younger is read on every run.
         return copy
 
 
-class Tidy(NamedTuple):
-    program: str
-    cuda: Path
-    scratch: Path
+class Tidy:
+    def __init__(self, program: str, cuda: Path, scratch: Path) -> None:
+        self.program, self.cuda, self.scratch = program, cuda, scratch
+        self.usage = cache(self._usage)  # ggml is part of the corpus.
 
-    def usage(self, project: Path, file: Path) -> Usage | None:
+    def _usage(self, project: Path, file: Path) -> Usage | None:
         """None for a file that needs PyTorch. It is given the folders in which launchlint finds the file's headers."""
         closure = Headers().closure(Source(str(file), file.read_bytes()), str(project), (), ())
         included = (each.name for it in closure.sources.values() for each in it.includes)
@@ -151,15 +155,17 @@ class Tidy(NamedTuple):
             return None
         (self.scratch / "curand_mtgp32_kernel.h").touch()  # Clang's CUDA wrapper includes it, and cuRAND is optional.
         flags = ["-x", "cuda", "--cuda-host-only", f"--cuda-path={self.cuda}", "-nocudalib", "-fgpu-rdc", "-std=c++17"]
-        flags += ["-isystem", f"{self.cuda}/include/cccl", *(f"-I{each}" for each in (self.scratch, *closure.folders))]
+        flags += ["-isystem", f"{self.cuda}/include/cccl", f"-I{self.scratch}"]
+        # ggml has a cuda.h of its own, which must not hide the toolkit's.
+        flags += [("-idirafter" if Path(each, "cuda.h").exists() else "-I") + each for each in closure.folders]
         return run([self.program, "--quiet", "--checks=-*,bugprone-use-after-move", file, "--", *flags], project)
 
-    def first(self, count: int, files: Sequence[tuple[Path, Path]]) -> dict[tuple[Path, Path], float]:
+    def first(self, count: int | None, files: Sequence[tuple[Path, Path]]) -> dict[tuple[Path, Path], float]:
         """The seconds for each of the first files that it parses with no error."""
         timed = ((each, usage.seconds) for each in files if (usage := self.usage(*each)) and not usage.status)
         if parsed := dict(islice(timed, count)):
             return parsed
-        raise SystemExit(f"clang-tidy parsed no file of {files[0][0]}: name the toolkit with --cuda")
+        raise SystemExit(f"clang-tidy parsed no file of {files[0][0]}: see --cuda and CPATH in --help")
 
 
 def shuffled_files(projects: Sequence[Path], seed: int, under: Path = Path()) -> list[tuple[Path, Path]]:
@@ -176,20 +182,24 @@ def percentile(what: str, pairs: list[Pair], share: float, most: float = math.in
 
 
 def start(ours: Installation, files: list[tuple[Path, Path]], sample: int) -> Iterator[Figure]:
-    alone, cache = ours.written({"small.cu": growth.function("straight", 3)}), ours.empty_cache()
+    alone, kept = ours.written({"small.cu": growth.function("straight", 3)}), ours.empty_cache()
     pairs = [ours.beside_python(alone, "--no-cache", "small.cu") for _ in range(3 * REPEATS)]
     yield percentile("A small file alone, no cache", pairs, 0.5, most=15)
     small = islice((each for each in files if each[1].stat().st_size <= SMALL), sample)
     pairs = [ours.beside_python(project, "--no-cache", file) for project, file in small]
     yield percentile("A small file in its project, no cache", pairs, 0.5, most=15)
-    ours.check(alone, *cache, "small.cu")
-    pairs = [ours.beside_python(alone, *cache, "small.cu") for _ in range(3 * REPEATS)]
+    ours.check(alone, *kept, "small.cu")
+    pairs = [ours.beside_python(alone, *kept, "small.cu") for _ in range(3 * REPEATS)]
     yield percentile("A small file alone, unchanged", pairs, 0.5, most=8)
 
 
 def cold(what: str, ours: Installation, theirs: dict[tuple[Path, Path], float], least: float) -> Figure:
     projects = {project: [file for its, file in theirs if its == project] for project, _ in theirs}
-    seconds = sum(ours.check(project, *ours.empty_cache(), *files) for project, files in projects.items())
+    seconds = 0.0
+    for project, files in projects.items():
+        seconds += (own := ours.check(project, *ours.empty_cache(), *files))
+        of_theirs = sum(theirs[project, file] for file in files)
+        print(f"  {project.name}: {len(files)} files, {of_theirs:.1f} s / {own:.1f} s, {ours.peaks[-1][0]:.0f} MB")
     measured = f"{sum(theirs.values()):.1f} s / {seconds:.1f} s, on {len(theirs)} files of {len(projects)} projects"
     return Figure(f"clang-tidy / cold, {what}", measured, sum(theirs.values()) / seconds, least=least)
 
@@ -208,27 +218,21 @@ def edited(text: bytes) -> bytes:
 
 
 def hook(
-    name: str, ours: Installation, files: list[tuple[Path, Path]], sample: int, cache: Sequence[str], most: Pair
+    name: str, ours: Installation, files: list[tuple[Path, Path]], sample: int, kept: Sequence[str], most: Pair
 ) -> Iterator[Figure]:
     """The cache holds a run on the file as it was."""
     unchanged, after = [], []
     for project, file in islice((it for it in files if _LAST_BRACE.search(it[1].read_bytes())), sample):
-        ours.check(project, *cache, file)
+        ours.check(project, *kept, file)
         report = ours.report.read_bytes()
-        unchanged.append(ours.beside_python(project, *cache, file))
+        unchanged.append(ours.beside_python(project, *kept, file))
         if report != ours.report.read_bytes():
             raise SystemExit(f"the cache changed the report of {file}")
         file.write_bytes(edited(file.read_bytes()))
-        after.append(ours.beside_python(project, *cache, file))
+        after.append(ours.beside_python(project, *kept, file))
     yield percentile(f"One unchanged file in {name}", unchanged, 0.5, most=8)
     yield percentile(f"One edited file in {name}, median", after, 0.5, most=most[0])
     yield percentile(f"One edited file in {name}, 95th percentile", after, 0.95, most=most[1])
-
-
-def ggml(ours: Installation, tidy: Tidy, project: Path, options: argparse.Namespace) -> Iterator[Figure]:
-    files = shuffled_files([project], options.seed, GGML)
-    yield from hook("ggml", ours, files, options.sample, ours.empty_cache(), (30, 70))
-    yield cold("ggml's CUDA folder", ours, tidy.first(options.sample, files), least=5)
 
 
 def finds_the_bug(folder: Path) -> bool:
@@ -269,13 +273,18 @@ def figures(options: argparse.Namespace, ours: Installation) -> Iterator[Figure]
     if "GPUMD" in parts:
         copied = shuffled_files([ours.copy_of(gpumd)], options.seed)
         yield from hook("GPUMD", ours, copied, options.sample, ours.empty_cache(), (20, 40))
+    llama = archives["llama-cpp-python"]
+    if "ggml" in parts:
+        copied = shuffled_files([ours.copy_of(llama)], options.seed, GGML)
+        yield from hook("ggml", ours, copied, options.sample, ours.empty_cache(), (30, 70))
     trainer = llm_c, llm_c / "train_gpt2.cu"
     if "llm.c" in parts and (usage := tidy.usage(*trainer)):  # Three calls do not fit CUDA 13, and clang reads on.
         yield cold("train_gpt2.cu", ours, {trainer: usage.seconds}, least=5)
     if "corpus" in parts:
-        yield cold("the corpus", ours, tidy.first(options.sample, files), least=10)
+        yield cold("the corpus", ours, tidy.first(options.cold, files), least=10)
     if "ggml" in parts:
-        yield from ggml(ours, tidy, ours.copy_of(archives["llama-cpp-python"]), options)
+        in_ggml = shuffled_files([llama], options.seed, GGML)
+        yield cold("ggml's CUDA folder", ours, tidy.first(options.cold, in_ggml), least=5)
     for folder in options.whole:
         yield whole(ours, folder.resolve(), *ours.empty_cache(), ".")
     if ours.peaks:
@@ -288,14 +297,15 @@ def main() -> int:
     corpus.add_locations(parser)
     add = parser.add_argument
     add("--only", action="append", choices=[*PARTS, "none"], help="measure only this")
-    add("--sample", type=int, default=40, metavar="N", help="files for each figure (default: %(default)s)")
+    add("--sample", type=int, default=40, metavar="N", help="files for each median (default: %(default)s)")
+    add("--cold", type=int, metavar="N", help="files for each comparison with clang-tidy (default: all)")
     add("--seed", type=int, default=0, help="of the samples (default: %(default)s)")
     add("--whole", action="append", default=[], type=Path, metavar="FOLDER", help="check all of this project too")
     add("--clang-tidy", default="clang-tidy", metavar="PROGRAM")
     add("--cuda", type=Path, default=Path("/usr/local/cuda"), metavar="DIR", help="(default: %(default)s)")
     options = parser.parse_args()
-    if options.sample < 1 or len(options.folders) != 3:
-        parser.error("name the folders of cuda-samples, llm.c and GPUMD, and a --sample of at least 1")
+    if options.sample < 1 or (options.cold is not None and options.cold < 1) or len(options.folders) != 3:
+        parser.error("name the folders of cuda-samples, llm.c and GPUMD, and samples of at least 1")
     if {"corpus", "llm.c", "ggml"} & set(options.only or PARTS) and not shutil.which(options.clang_tidy):
         parser.error(f"{options.clang_tidy} was not found; name it with --clang-tidy")
 

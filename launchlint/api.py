@@ -64,4 +64,4 @@ def check(
         cache_dir=optional(cache_dir),
         jobs=jobs,
     )
-    return run(Plan(request), progress)
+    return run(Plan(request), progress and (lambda done, total: progress(done, total) if done else None))

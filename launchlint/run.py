@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 
 Progress = Callable[[int, int], None]
 _READ = SUFFIXES | FORTRAN_SUFFIXES
+_MANY_FILES = 50
+"""To index so many and check the first may take a while, so progress is shown from the start."""
 _Done = list[tuple[Task, Outcome]]
 
 
@@ -71,6 +73,8 @@ def cache_of(plan: Plan) -> Iterator[Cache | None]:
 def _outcomes(plan: Plan, cache: Cache | None, failures: list[Failure], progress: Progress | None) -> _Done:
     """Of the plan's files and of their callers. What could not be done for a caller is added to the plan's gaps."""
     reader = Reader(plan.request.unsaved, cache)
+    if progress and len(plan.files) >= _MANY_FILES:
+        progress(0, len(plan.files))
     others = selection.callers(plan, reader)
     listed = [*tasks(plan, reader, failures), *others.tasks.values()]
     plan.gaps += others.gaps
