@@ -3,9 +3,13 @@ import os
 import pty
 import subprocess
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
+
+import launchlint
+from launchlint import cli
 
 ROOT = Path(__file__).parents[1]
 RACE = (ROOT / "fixtures/example.cu").read_bytes()
@@ -157,3 +161,14 @@ def test_a_closed_pipe_ends_quietly(project):
     done = subprocess.run(command, stdout=writer, stderr=subprocess.PIPE)
     os.close(writer)
     assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_a_large_run_shows_progress_before_its_first_file(project, monkeypatch):
+    monkeypatch.setattr("launchlint.run._MANY_FILES", 2)
+    project("a.cu", "")
+    project("b.cu", "")
+    shown, told = [], []
+    monkeypatch.setattr(cli, "progress_bar", lambda _: nullcontext(lambda *counts: shown.append(counts)))
+    assert cli.main(["check", "."]) == 0
+    launchlint.check(progress=lambda *counts: told.append(counts))
+    assert shown == [(0, 2), *told] and told == [(1, 2), (2, 2)]

@@ -14,6 +14,7 @@ import launchlint
 from launchlint.languages.cxx import neighbours
 from launchlint.languages.cxx.parsing import parse
 from launchlint.lint import Linter
+from launchlint.workspace import cache as caching
 from launchlint.workspace import digests, store
 
 
@@ -265,3 +266,19 @@ def test_a_change_to_launchlint_itself_is_seen(project, command, tmp_path_factor
     models = copy / "launchlint/rules/models/cuda.toml"
     models.write_text(models.read_text().replace('memory = "pinned"', 'memory = "managed"'))
     assert "pinned memory" not in command("check", PYTHONPATH=str(copy)).stdout
+
+
+def test_launchlints_own_files_are_read_only_when_their_stamps_change(cache, tmp_path, monkeypatch):
+    monkeypatch.setattr(digests, "SETTLED_NS", 0)
+    monkeypatch.setattr(caching, "_own_files", lambda _: [str(tmp_path / "own.py")])
+    for name in ("_own_stamps", "_own_content"):
+        monkeypatch.setattr(caching, name, getattr(caching, name).__wrapped__)
+    seen = []
+    for text in ("one", "other", "one"):
+        (tmp_path / "own.py").write_text(text)
+        with closing(store.Store(str(cache))) as kept:
+            seen.append(caching._own_digest(kept))
+    assert seen[0] == seen[2] != seen[1]
+    monkeypatch.delattr(caching, "_own_content")
+    with closing(store.Store(str(cache))) as kept:
+        assert caching._own_digest(kept) == seen[0]
