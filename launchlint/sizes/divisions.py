@@ -22,11 +22,13 @@ class Divisions:
         self._by_quotient: dict[Term, list[tuple[int, Division]]] = {}
         self._moduli: dict[Term, set[Term]] = {}
         self.count = 0
+        self.has_a_ceiling = False
 
     def divided(self, dividend: Term, divisor: Term, site: Site, written: Divide) -> None:
         division = Division(site, dividend, divisor, written)
         self._by_quotient.setdefault(terms.divide(dividend, divisor), []).append((self.count, division))
         self.count += 1
+        self.has_a_ceiling |= written.has_ceiling
 
     def took_remainder(self, dividend: Term, divisor: Term) -> None:
         self._moduli.setdefault(dividend, set()).add(divisor)

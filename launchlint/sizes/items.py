@@ -205,6 +205,8 @@ def shortfalls(shape: Shape) -> Iterator[Shortfall]:
 
 def _with_its_ceiling(shape: Shape, axis: int, found: Shortfall | None) -> Shortfall | None:
     """`ceil` of an integer quotient is a fault whatever the kernel does."""
+    if not shape.surroundings.divisions.has_a_ceiling:  # To find the source takes a look at each equal division.
+        return found
     sizing, source = shape.sizing, shape.surroundings.source(axis, _unwrapped(shape.grid[axis]))
     if source is None or not source[0].written.has_ceiling or source[0].written.is_sum:
         return found

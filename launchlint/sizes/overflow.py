@@ -59,8 +59,11 @@ def _asks_whether_it_fits(condition: Term) -> bool:
 
 def _losses(sizing: Sizing) -> Iterator[tuple[Loss, Width, Span | None]]:
     widths = [Width(span, merged(value), *rest) for span, value, *rest in sizing.surroundings.widths]
+    also_wide = {each.value for each in widths if each.is_wide}
     for i, narrow in enumerate(widths):
-        if narrow.is_wide or not _is_part_of(narrow.value, sizing):
+        is_a_wide_count = narrow.value.atom and _is_wide_count(narrow.value)
+        may_lose = not narrow.is_wide and (narrow.value in also_wide or is_a_wide_count)
+        if not (may_lose and _is_part_of(narrow.value, sizing)):
             continue
         wide = [(j, each) for j, each in enumerate(widths) if each.is_wide and each.value == narrow.value]
         product = next((each for _, each in wide if each.is_product), None)
@@ -69,7 +72,7 @@ def _losses(sizing: Sizing) -> Iterator[tuple[Loss, Width, Span | None]]:
         elif narrow.is_product and wide:
             yield Loss.WIDENED_LATE, narrow, wide[0][1].span
         elif not narrow.is_product and not any(each.value == narrow.value and not each.is_wide for each in widths[:i]):
-            was_wide = (wide and wide[0][0] < i) or (narrow.value.atom and _is_wide_count(narrow.value))
+            was_wide = (wide and wide[0][0] < i) or is_a_wide_count
             taken = [merged(term) for _, term, size in sizing.surroundings.arguments if size == 8]
             if was_wide and narrow.value in taken and not _is_one_dimension(narrow.value):
                 yield Loss.NARROWED, narrow, None
@@ -88,7 +91,7 @@ def _is_wide_count(count: Term) -> bool:
 
 
 def _roundings(shape: Shape) -> Iterator[tuple[Loss, Width, Span | None]]:
-    source = shape.surroundings.source(0, shape.grid.x)
+    source = shape.surroundings.source(0, shape.grid.x) if shape.surroundings.divisions.remainders() else None
     if source and source[0].written.is_sum and source[0].written.is_of_ints:
         division = source[0]
         counts = (each.term for each in division.dividend.atoms)
