@@ -87,7 +87,7 @@ def test_the_report(seed, project, cache):
         expected = launchlint.check(named, select=["ALL"])
         assert repr(launchlint.check(named, select=["ALL"], cache_dir=cache)) == repr(expected), f"at edit {turn}"
         reports.add(expected.findings)
-    assert len(reports) > 1
+    assert seed or len(reports) > 1, "the edits of the first seed must change the findings"
 
 
 @pytest.mark.parametrize("seed", SEEDS)

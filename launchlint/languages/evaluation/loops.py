@@ -119,7 +119,7 @@ class Loops:
         pace = Pace.EACH
         if not m.is_watching:
             scan = scans.of(statement)
-            is_again = site in self._followed and scan.cuda and not scan.copies
+            is_again = site in self._followed and scan.cuda and not (scan.copies or scan.polls)
             pace = Pace.IDLE if not scan.effects else Pace.AGAIN if is_again else Pace.EACH
         self._followed.add(site)
         may_spin = m.on_device and shape.step is None and scans.of(statement.body).is_small

@@ -29,6 +29,8 @@ class Scan:
     """It may leave a copy queued."""
     waits_for_a_kernel: bool = False
     """It is device code that may wait for the kernel ahead of its own."""
+    polls: bool = False
+    """It asks whether work is done. A loop that does so waits only by ending, so it cannot be skimmed."""
     unknown_calls: bool = False
     loops: bool = False
     size: int = 0
@@ -42,6 +44,7 @@ class Scan:
         self.cuda |= other.cuda
         self.copies |= other.copies
         self.waits_for_a_kernel |= other.waits_for_a_kernel
+        self.polls |= other.polls
         self.unknown_calls |= other.unknown_calls
         self.loops |= other.loops
         self.size += other.size
@@ -53,7 +56,8 @@ def _of_row(model: Model | None) -> Scan:
     is_a_container = model.effect is Effect.ALLOCATE and bool(model.returns) and model.memory is Memory.PAGEABLE
     matters = not (model.effect in _INERT or is_a_container) or model.serializes
     copies = model.effect in _COPIES and model.is_asynchronous and not model.blocks
-    return Scan(matters, model.status and matters, copies, model.effect is Effect.DEPENDENCY_WAIT)
+    waits, polls = model.effect is Effect.DEPENDENCY_WAIT, model.effect is Effect.QUERY
+    return Scan(matters, model.status and matters, copies, waits, polls)
 
 
 class Scans:
