@@ -81,13 +81,15 @@ def trusted_times(monkeypatch):
 @pytest.mark.parametrize("seed", SEEDS)
 def test_the_report(seed, project, cache):
     made, reports = Project(seed, project), set()
-    for turn in range(6):
+    for turn in range(40):
+        if turn >= 6 and len(reports) > 1:  # Some seeds take longer to change a finding.
+            break
         made.edit()
         named = made.some_files() if turn % 4 else "."
         expected = launchlint.check(named, select=["ALL"])
         assert repr(launchlint.check(named, select=["ALL"], cache_dir=cache)) == repr(expected), f"at edit {turn}"
         reports.add(expected.findings)
-    assert seed or len(reports) > 1, "the edits of the first seed must change the findings"
+    assert len(reports) > 1
 
 
 @pytest.mark.parametrize("seed", SEEDS)
