@@ -15,8 +15,7 @@ from launchlint.effects.values import Site, as_term
 from launchlint.ordering.interface import Interface
 from launchlint.ordering.order import may_be_same
 from launchlint.symbolic import terms
-from launchlint.symbolic.knowledge import Knowledge
-from launchlint.symbolic.paths import shared_length
+from launchlint.symbolic.knowledge import Knowledge, shared_length
 from launchlint.symbolic.terms import Atom, Term
 
 if TYPE_CHECKING:

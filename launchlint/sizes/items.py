@@ -258,7 +258,7 @@ class _Search:
 
     def _at(self, count: Atom | None, value: int, others: int) -> Point | None:
         point = self._if_reached(count, value, others)
-        return point if point and self._sizing.is_reached(point.values) else None
+        return point if point and self._is_reached(point) else None
 
     def _if_reached(self, count: Atom | None, value: int, others: int) -> Point | None:
         if others not in self._chosen:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from itertools import compress, count, islice
 from math import gcd, inf
 from operator import is_not
@@ -218,8 +218,13 @@ class Knowledge:
         return self._with(ranges, widened)
 
 
+def shared_length(a: Collection[object], b: Collection[object]) -> int:
+    """How many conditions two paths have in common before they part, or how many keys two tables of ranges."""
+    return next(compress(count(), map(is_not, a, b)), min(len(a), len(b)))
+
+
 def _changed(mine: dict[Parts, Range], theirs: dict[Parts, Range]) -> Iterator[Parts]:
     """Two branches start from copies of one dictionary, so most entries are still in the same place."""
-    shared = next(compress(count(), map(is_not, mine, theirs)), min(len(mine), len(theirs)))
+    shared = shared_length(mine, theirs)
     yield from compress(islice(mine, shared), map(is_not, mine.values(), theirs.values()))
     yield from islice(mine, shared, None)

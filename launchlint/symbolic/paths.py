@@ -5,19 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import field
 from functools import reduce
-from itertools import compress, count
-from operator import is_not
 from typing import NamedTuple, Self
 
 from launchlint.core.records import mutable
 from launchlint.symbolic import terms
-from launchlint.symbolic.knowledge import Knowledge
+from launchlint.symbolic.knowledge import Knowledge, shared_length
 from launchlint.symbolic.terms import TRUE, Term
-
-
-def shared_length(a: tuple[Term, ...], b: tuple[Term, ...]) -> int:
-    """How many conditions two paths have in common before they part."""
-    return next(compress(count(), map(is_not, a, b)), min(len(a), len(b)))
 
 
 class Parting(NamedTuple):

@@ -160,7 +160,8 @@ class Library:
             is_indexed = self._vocabulary or word in self.found or (self._cache and len(paths) > _FEW_FILES)
             if is_indexed:
                 return sorted(set(paths).intersection(self.mentioning(word)))
-            self._mentions |= {(each, word): bool(self._search(word, [each])) for each in paths}
+            for path in (each for each in paths if (each, word) not in self._mentions):
+                self._mentions[path, word] = bool(self._search(word, [path]))
             return [each for each in paths if self._mentions[each, word]]
         if word not in self.found:
             if self._vocabulary is None and (self._cache or len(self.found) >= _SEARCHES_WORTH_A_VOCABULARY):

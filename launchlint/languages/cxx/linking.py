@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Protocol
@@ -124,14 +124,17 @@ class Linked(Unit):
         if not units:
             return None
         if (key, len(units)) not in self._homes:
-            home = None
-            if not self.knows(key) or self.is_pruned(key):
-                for each in units.values() if self.knows(key) else ():
-                    each.meet_definitions(super().signature(key).span.path)
-                knowing = [each for each in units.values() if each.knows(key)]
-                home = next((it for it in knowing if not it.is_pruned(key)), None if self.knows(key) else knowing[0])
-            self._homes[key, len(units)] = home
+            self._homes[key, len(units)] = self._home_of(key, units.values())
         return self._homes[key, len(units)]
+
+    def _home_of(self, key: str, neighbours: Collection[Neighbour]) -> Neighbour | None:
+        if not self.knows(key):
+            return min((each for each in neighbours if each.knows(key)), key=lambda each: each.is_pruned(key))
+        if not self.is_pruned(key):
+            return None
+        for each in neighbours:
+            each.meet_definitions(super().signature(key).span.path)
+        return next((each for each in neighbours if each.knows(key) and not each.is_pruned(key)), None)
 
     def is_defined(self, key: str) -> bool:
         return other.is_defined(key) if (other := self._elsewhere(key)) else super().is_defined(key)

@@ -96,7 +96,6 @@ class Unit:
         self._signatures: dict[str, ir.Function] = {}
         self._functions: dict[tuple[str, bool], ir.Function] = {}
         self._records: dict[str, ir.Record] = {}
-        self._met_headers: set[str] = set()
         self._definitions = self._own_definitions(self._host)
         self._parses = [self._host]
         self.directives: Directives | None = None
@@ -182,9 +181,7 @@ class Unit:
 
     def meet_definitions(self, path: str) -> None:
         """Come to know all of a header's functions, not only those that lowered code has named."""
-        if path not in self._met_headers:
-            self._met_headers.add(path)
-            list(self._host.definitions(path))
+        list(self._host.definitions(path))
 
     def is_pruned(self, key: str) -> bool:
         """Whether it is a header's function whose body was left out of the parse."""
